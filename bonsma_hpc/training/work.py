@@ -7,13 +7,16 @@ from bonsma_hpc.training.recipes import Recipes
 from bonsma_hpc.training.task import Training
 
 # For building and validating: about what a CPU core trains in a second.
-FIXED_CHARGE = 2 * 10**9
+FIXED_CHARGE = 15 * 10**9
+# A small network spends its time on moving values, far more than on multiplying them.
+MACS_PER_ACTIVATION = 50
 SPENT = "search.max_work is spent"
 
 
 def work_of(training: Training) -> int:
-    recipe = training.recipe
-    return training.network.macs * recipe.steps * recipe.batch_size + FIXED_CHARGE
+    network, recipe = training.network, training.recipe
+    per_frame = network.macs + MACS_PER_ACTIVATION * network.activations
+    return per_frame * recipe.steps * recipe.batch_size + FIXED_CHARGE
 
 
 def within_work(search: Search, recipes: Recipes, limit: float) -> Search:

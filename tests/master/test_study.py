@@ -92,7 +92,7 @@ def test_the_first_seeds_finish_first(compare, tmp_path):
 
 
 def test_each_arm_pays_for_what_it_asks_even_if_another_has_trained_it(compare, tmp_path):
-    limit = 5e10
+    limit = 3e11
     text = COMMON.replace("generations = 2", f"max_work = {limit}") + ARMS
     compare(text + '[[arms]]\nname = "Twin"')
     found = outcomes(tmp_path / "study")

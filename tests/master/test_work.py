@@ -4,7 +4,7 @@ from bonsma_hpc.cluster.entrant import Entrant
 from bonsma_hpc.cluster.forecast import forecast
 from bonsma_hpc.config_loading import resolve
 from bonsma_hpc.training.recipes import Recipes
-from bonsma_hpc.training.work import FIXED_CHARGE, work_of
+from bonsma_hpc.training.work import work_of
 
 
 def trainings(preset, **limit):
@@ -13,9 +13,10 @@ def trainings(preset, **limit):
     return [training for batch in plan.batches for training in batch]
 
 
-def test_work_is_macs_times_frames_and_a_charge():
+def test_work_counts_macs_and_activations_for_each_frame_and_a_charge():
     training = trainings("paper")[0]
-    assert work_of(training) == training.network.macs * 10 * 1024 + FIXED_CHARGE
+    network = training.network
+    assert work_of(training) == (network.macs + 50 * network.activations) * 10 * 1024 + 1.5e10
 
 
 @pytest.mark.parametrize("preset", ["paper", "fast"])
