@@ -1,7 +1,6 @@
 """Our search against random search and Optuna's NSGA-II: one space, trainer and budget of work."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from lab import Lab, generated, parser, print_table
@@ -27,6 +26,17 @@ TASK = {
 }
 
 
+@dataclass
+class Run:
+    scores: list[Scored] = field(default_factory=list)
+    cpu_seconds: dict[str, float] = field(default_factory=dict)
+    """For each training, so that one which is asked for twice counts once."""
+
+    @property
+    def front(self) -> list[Scored]:
+        return pareto_front(self.scores, "parameters")
+
+
 def begin(arm: str, settings: Settings, frame_length: int, classes: int) -> Search:
     if arm == "optuna":
         space = RadioSpace(settings.space, frame_length, classes)
@@ -34,7 +44,7 @@ def begin(arm: str, settings: Settings, frame_length: int, classes: int) -> Sear
     return start_search(settings, frame_length, classes)
 
 
-def job(search: Search, recipes: Recipes, trained: list[Scored]) -> Job:
+def job(search: Search, recipes: Recipes, run: Run) -> Job:
     scores = None
     while True:
         try:
@@ -43,45 +53,51 @@ def job(search: Search, recipes: Recipes, trained: list[Scored]) -> Job:
             return
         scores = None
         if isinstance(request, Evaluate):
-            results = yield Batch(recipes.for_request(request))
+            trainings = recipes.for_request(request)
+            results = yield Batch(trainings)
             assert results is not None
             scores = [
                 Scored(network, result.validation_accuracy, result.diverged is not None, short)
                 for (network, short), result in zip(request.entries, results, strict=True)
             ]
-            trained += scores
+            run.scores += scores
+            run.cpu_seconds |= {
+                t.key: r.cpu_seconds for t, r in zip(trainings, results, strict=True)
+            }
 
 
-def report(trained: dict[str, list[list[Scored]]]) -> None:
-    def volume(scores: Sequence[Scored]) -> float:
-        return hypervolume(pareto_front(scores, "parameters"), "parameters")
-
-    volumes = {arm: np.array(list(map(volume, runs))) for arm, runs in trained.items()}
+def report(trained: dict[str, list[Run]]) -> None:
+    volumes = {
+        arm: np.array([hypervolume(run.front, "parameters") for run in runs])
+        for arm, runs in trained.items()
+    }
     leads = {arm: volumes[ARMS[0]] - volumes[arm] for arm in ARMS[1:]}
     corrected = dict(zip(leads, holm(list(map(signed_rank_p, leads.values()))), strict=True))
     rows = [
         [
             arm,
-            f"{np.mean(list(map(len, runs))):.0f}",
+            f"{np.mean([len(run.cpu_seconds) for run in runs]):.0f}",
+            f"{np.mean([sum(run.cpu_seconds.values()) for run in runs]):.0f}",
+            f"{np.mean([run.front[-1].accuracy for run in runs]):.1%}",
             f"{volumes[arm].mean():.3f} ± {volumes[arm].std():.3f}",
-            f"{np.mean([max(s.accuracy for s in run if not s.short) for run in runs]):.1%}",
             *([int(sum(leads[arm] > 0)), f"{corrected[arm]:.3f}"] if arm in leads else ["", ""]),
         ]
         for arm, runs in trained.items()
     ]
-    header = ["Arm", "Trainings", "Hypervolume", "Best accuracy", "Seeds that we win", "p"]
+    header = ["Arm", "Trainings", "CPU seconds", "Best accuracy", "Hypervolume", "Our wins", "p"]
     print_table(header, rows)
+    print_table(ARMS, np.round(list(volumes.values()), 3).T.tolist())
 
 
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--seeds", type=int, default=10)
     options.add_argument("--first-seed", type=int, default=1)
-    options.add_argument("--work", type=float, default=1e12, help="for each search")
+    options.add_argument("--work", type=float, default=4e12, help="for each search")
     chosen = options.parse_args()
     lab = Lab(chosen.folder, generated(chosen.folder), chosen.workers)
     facts = lab.intake.facts
-    trained: dict[str, list[list[Scored]]] = {arm: [] for arm in ARMS}
+    trained: dict[str, list[Run]] = {arm: [] for arm in ARMS}
     jobs = []
     for seed in range(chosen.first_seed, chosen.first_seed + chosen.seeds):
         for arm in ARMS:
@@ -89,7 +105,7 @@ def main() -> None:
             settings = resolve(TASK | {"seed": seed, "algorithm": algorithm})
             recipes = replace(lab.recipes, settings=settings)
             search = begin(arm, settings, facts.frame_length, len(facts.classes))
-            trained[arm].append([])
+            trained[arm].append(Run())
             jobs.append(job(within_work(search, recipes, chosen.work), recipes, trained[arm][-1]))
     lab.work(jobs)
     report(trained)
