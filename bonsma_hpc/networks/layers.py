@@ -119,7 +119,7 @@ class Lstm:
 
 @dataclass(frozen=True)
 class AmplitudePhase:
-    """In place of I and Q: the amplitude, at unit energy over the frame, and the phase over π."""
+    """In place of I and Q: the amplitude, scaled over the frame, and the phase over π."""
 
     kind: Literal["amplitude_phase"] = "amplitude_phase"
 

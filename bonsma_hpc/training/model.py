@@ -78,6 +78,8 @@ def _connect(
         common = {"name": _name(place), "dtype": dtype}
         if isinstance(node.layer, Conv):
             tensors.append(convolve(node.layer, sources[0], seed, **common))
+        elif isinstance(node.layer, AmplitudePhase):
+            tensors.append(amplitude_and_phase(sources[0], centred=recipe.scale_input))
         else:
             tensors.append(_apply(node.layer, sources, seed, common))
     return frames, tensors[-1]
@@ -94,8 +96,6 @@ def _apply(layer: Layer, sources: list[Tensor], seed: int, common: dict[str, Any
     match layer:
         case View(mode):
             return view(source, mode)
-        case AmplitudePhase():
-            return amplitude_and_phase(source)
         case Resample():
             return resample(*sources)
         case Lstm(units, last_step_only):

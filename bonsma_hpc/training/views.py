@@ -8,6 +8,9 @@ from keras import layers, ops
 from bonsma_hpc.networks.layers import ViewMode
 from bonsma_hpc.training.backend import Tensor
 
+# A noisy signal's amplitude varies by about a third of its RMS.
+_AMPLITUDE_GAIN = 3.0
+
 
 def view(frames: Tensor, mode: ViewMode) -> Tensor:
     """(n, length, 2) frames, followed by more channels."""
@@ -25,9 +28,13 @@ def view(frames: Tensor, mode: ViewMode) -> Tensor:
     return ops.concatenate([frames, *more], axis=-1)
 
 
-def amplitude_and_phase(frames: Tensor) -> Tensor:
+def amplitude_and_phase(frames: Tensor, centred: bool) -> Tensor:
+    """Unless centred, the amplitude is so faint beside the phase that an LSTM is slow to learn."""
     i, q = ops.split(frames, 2, axis=-1)
     amplitude = layers.UnitNormalization(axis=1)(ops.sqrt(i * i + q * q))
+    if centred:
+        gain = _AMPLITUDE_GAIN * math.sqrt(frames.shape[1])
+        amplitude = layers.Rescaling(gain, -_AMPLITUDE_GAIN)(amplitude)
     return ops.concatenate([amplitude, ops.arctan2(q, i) / math.pi], axis=-1)
 
 

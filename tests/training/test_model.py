@@ -8,7 +8,7 @@ from keras import ops
 from bonsma_hpc.config import PRESETS
 from bonsma_hpc.config_loading import resolve
 from bonsma_hpc.networks.baselines import BASELINES
-from bonsma_hpc.networks.layers import Conv, Dense, Fold, GlobalPool
+from bonsma_hpc.networks.layers import AmplitudePhase, Conv, Dense, Fold, GlobalPool
 from bonsma_hpc.networks.network import NetworkBuilder
 from bonsma_hpc.search.algorithms import space_for
 from bonsma_hpc.search.names import SpaceKind
@@ -161,7 +161,19 @@ def test_views_against_numpy():
 def test_amplitude_and_phase_against_numpy():
     x = FRAMES[..., 0] + 1j * FRAMES[..., 1]
     wanted = [abs(x) / np.linalg.norm(x, axis=1, keepdims=True), np.angle(x) / np.pi]
-    np.testing.assert_allclose(amplitude_and_phase(FRAMES), np.stack(wanted, axis=-1), atol=1e-6)
+    found = amplitude_and_phase(FRAMES, centred=False)
+    np.testing.assert_allclose(found, np.stack(wanted, axis=-1), atol=1e-6)
+
+
+@pytest.mark.parametrize(("scale_input", "wanted"), [(True, 0), (False, 1 / 21**0.5)])
+def test_scaling_the_input_centres_a_constant_amplitude_on_zero(scale_input, wanted):
+    builder = NetworkBuilder(21)
+    builder.add(AmplitudePhase())
+    builder.add(GlobalPool("average"))
+    model = plain_model(builder.finish(5), RECIPE.model_copy(update={"scale_input": scale_input}))
+    means = keras.Model(model.input, model.get_layer("node2").output)
+    constant = 7 * FRAMES / np.linalg.norm(FRAMES, axis=-1, keepdims=True)
+    np.testing.assert_allclose(means(constant)[:, 0], wanted, atol=1e-5)
 
 
 def test_resampling_against_numpy():
