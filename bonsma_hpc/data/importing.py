@@ -35,7 +35,8 @@ class Shaping:
 
 def shaped(dataset: DataSet, shaping: Shaping) -> DataSet:
     dataset = dataset.take(wanted_frames(dataset, shaping.choice))
-    if not shaping.keep_overlaps:
+    # A split by time has its own refusal, which --keep-overlaps does not lift.
+    if not (shaping.keep_overlaps or shaping.split_by_time):
         refuse_simultaneous_classes(dataset)
     if shaping.sample_rate is not None:
         dataset = _at_rate(dataset, shaping.sample_rate)

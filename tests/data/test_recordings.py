@@ -94,8 +94,9 @@ def test_classes_that_overlap_in_time_need_a_decision(tmp_path):
         shaped(dataset, Shaping(DataSettings()))
     assert shaped(dataset, Shaping(DataSettings(exclude_classes=("pilot",)))).frames == 8
     assert shaped(dataset, Shaping(DataSettings(), keep_overlaps=True)).frames == 20
-    with pytest.raises(BadInput, match="would put in two splits"):
-        shaped(dataset, Shaping(DataSettings(), keep_overlaps=True, split_by_time=True))
+    for keep in (False, True):
+        with pytest.raises(BadInput, match="would put in two splits"):
+            shaped(dataset, Shaping(DataSettings(), keep_overlaps=keep, split_by_time=True))
 
 
 def test_stretches_are_never_adjacent():
