@@ -5,18 +5,13 @@ NumPy, SciPy and h5py are imported inside the commands, so that `--help` answers
 
 import json
 import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from bonsma_hpc.cli.data_display import as_text, facts_of, progress_of
 from bonsma_hpc.errors import BadInput
-
-if TYPE_CHECKING:
-    from bonsma_hpc.data.dataset import DataSet
 
 app = typer.Typer(help="Make, import and describe data sets.", no_args_is_help=True)
 
@@ -24,7 +19,6 @@ CHANNEL = "Channel (noise only, unless these are set)"
 CHOICE = "Which frames"
 SETTLING = "Where the source leaves it open"
 SOURCE = "An HDF5, MAT, NumPy, pickle or SigMF file, or a folder of SigMF or MathWorks files."
-MOST_SNRS_LISTED = 30
 
 
 def _choosing(*names: str, **details: Any) -> Any:
@@ -80,7 +74,7 @@ def generate(
     from bonsma_hpc.signals.channel import Channel
 
     channel = Channel(timing_offset, frequency_offset, phase_offset, fading, k_factor)
-    with _progress("Generating") as progress:
+    with progress_of("Generating") as progress:
         generator.generate(
             out,
             set_name=set_name,
@@ -157,7 +151,7 @@ def import_(
         split_by_time,
         keep_overlaps,
     )
-    with _progress("Opening", unit=None) as progress:
+    with progress_of("Opening", unit=None) as progress:
         reading = Reading(
             frame_length=frame_length,
             frames_from=frames_from,
@@ -171,8 +165,8 @@ def import_(
             progress=progress,
         )
         dataset = shaped(open_dataset(source, reading), shaping)
-    print(_as_text(_facts(dataset)), flush=True)
-    with _progress("Importing") as progress:
+    print(as_text(facts_of(dataset)), flush=True)
+    with progress_of("Importing") as progress:
         digests = write_dataset(dataset, out, force, progress)
     print(f"Wrote {out} ({out.stat().st_size / 1e6:,.1f} MB)")
     try:
@@ -189,72 +183,5 @@ def info(
     """Describe a data set, or anything that can be imported."""
     from bonsma_hpc.data.dataset import open_dataset
 
-    facts = _facts(open_dataset(file))
-    print(json.dumps(facts) if as_json else _as_text(facts))
-
-
-def _facts(dataset: "DataSet") -> dict[str, Any]:
-    import numpy as np
-
-    from bonsma_hpc.data.selection import simultaneous_classes
-
-    found = list(dataset.found)
-    if pair := simultaneous_classes(dataset):
-        found.append(f"Annotations of {pair[0]!r} and {pair[1]!r} cover the same samples")
-    snrs = [] if dataset.snrs is None else np.unique(dataset.snrs).tolist()
-    counts = np.bincount(dataset.labels).tolist()
-    return {
-        "frames": dataset.frames,
-        "frame_length": dataset.frame_length,
-        "classes": dataset.classes,
-        "class_counts": dict(zip(dataset.classes, counts, strict=True)),
-        "snrs": [int(snr) if snr.is_integer() else snr for snr in snrs],
-        "recordings": None if dataset.groups is None else int(dataset.groups.max()) + 1,
-        "sample_rate": dataset.sample_rate,
-        "symmetries": sorted(dataset.symmetries),
-        "found": found,
-    }
-
-
-def _as_text(facts: dict[str, Any]) -> str:
-    snrs, recordings, rate = facts["snrs"], facts["recordings"], facts["sample_rate"]
-    if len(snrs) > MOST_SNRS_LISTED:
-        snr_text = f"{len(snrs):,} values from {snrs[0]:g} to {snrs[-1]:g}"
-    else:
-        snr_text = ", ".join(f"{snr:g}" for snr in snrs)
-    width = max(len(name) for name in facts["classes"])
-    lines = [
-        "Found        " + "\n             ".join(facts["found"]),
-        f"Frames       {facts['frames']:,} of {facts['frame_length']:,} samples",
-        f"SNRs (dB)    {snr_text or 'not stored'}",
-        f"Recordings   {f'{recordings:,}' if recordings else 'not stored'}",
-        f"Sample rate  {f'{rate:,.10g} Hz' if rate else 'not stored'}",
-        f"Symmetries   {', '.join(facts['symmetries']) or 'none declared'}",
-        f"Classes      {len(facts['classes'])}",
-        *(f"  {name:<{width}}  {count:>9,}" for name, count in facts["class_counts"].items()),
-    ]
-    return "\n".join(lines)
-
-
-@contextmanager
-def _progress(activity: str, unit: str | None = "frames") -> Iterator[Callable[[int, int], None]]:
-    """A bar on a terminal. Otherwise, for work that has a unit, a line at each tenth."""
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import Progress
-
-        with Progress(console=Console(stderr=True), transient=True) as bar:
-            task = bar.add_task(activity, total=None)
-            yield lambda done, total: bar.update(task, completed=done, total=total)
-        return
-
-    tenths_reported = 0
-
-    def log(done: int, total: int) -> None:
-        nonlocal tenths_reported
-        if unit and 10 * done // total > tenths_reported:
-            tenths_reported = 10 * done // total
-            now = time.strftime("%Y-%m-%d %H:%M:%S")
-            print(f"{now} {activity}: {done:,} of {total:,} {unit}", file=sys.stderr, flush=True)
-
-    yield log
+    facts = facts_of(open_dataset(file))
+    print(json.dumps(facts) if as_json else as_text(facts))
