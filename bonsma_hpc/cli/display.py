@@ -113,7 +113,7 @@ def print_study(study: Path) -> None:
 
 def print_estimate(estimate: "Estimate") -> None:
     total = estimate.search_seconds + estimate.final_seconds
-    print(f"Hardware  {estimate.workers} workers, timed on {estimate.hardware}")
+    print(f"Workers   {estimate.workers}, timed on {estimate.hardware}")
     if estimate.trainings:
         searching = duration(estimate.search_seconds)
         print(f"Search    about {estimate.trainings} trainings, {searching}")

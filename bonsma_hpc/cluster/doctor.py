@@ -22,7 +22,7 @@ class Finding(NamedTuple):
 def examine(crew: Crew, run: Path, tick: Tick) -> Iterator[Finding]:
     """Works in a scratch folder inside `run`, or where `run` will be made."""
     hosts = sorted({seat.host for seat in crew.seats})
-    yield Finding(True, f"the master reaches {len(crew.seats)} workers on {', '.join(hosts)}")
+    yield Finding(True, f"workers that answer: {len(crew.seats)}, on {', '.join(hosts)}")
     run = run.absolute()
     folder = next(path for path in (run, *run.parents) if path.exists())
     try:

@@ -56,7 +56,7 @@ class Workshop:
             ]
             self._ledger.record("start", workers=hardware, software=software_versions())
             kinds = sorted({f"{r.hardware} with {r.backend}" for r in self._ready.values()})
-            log.info("%d trainers are ready: %s", len(self._ready), ", ".join(kinds))
+            log.info("Trainers ready: %d, on %s", len(self._ready), ", ".join(kinds))
         return list(self._ready.values())
 
     def missing(self, trainings: Sequence[Training]) -> list[Training]:
@@ -141,10 +141,11 @@ class Workshop:
         self.costs.observe(training, result)
         self._job_folder.note_progress()
         log.info(
-            "%s %s (%s parameters): %s, %s",
-            "Trained in full" if training.recipe.final else "Trained",
+            "%s %s (%s parameters) for %s steps: %s, %s",
+            "Final training of" if training.recipe.final else "Trained",
             training.network.id,
             f"{training.network.parameters:,}",
+            f"{training.recipe.steps:,}",
             f"diverged, {result.diverged}"
             if result.diverged
             else f"{result.validation_accuracy:.1%} on validation",

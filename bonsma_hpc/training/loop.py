@@ -183,7 +183,6 @@ class TrainingLoop:
         assessment = assess(predict, test, self._splits.test_snrs, classes)
         self._result.assessment = assessment
         self._result.test_accuracy = int(np.trace(assessment.confusion)) / len(test)
-        self._result.test_frames = len(test)
         file = str(path.relative_to(layout.root))
         self._result.model = SavedModel(file=file, sha256=sha256_of(path))
 

@@ -92,7 +92,6 @@ class Result(BaseModel):
     validation_accuracy: float = 0.0
     diverged: str | None = None
     test_accuracy: float | None = None
-    test_frames: int | None = None
     assessment: Assessment | None = None
     model: SavedModel | None = None
     setup_seconds: float = 0.0

@@ -149,8 +149,7 @@ def read_recordings(path: Path, files: list[Path], reading: Reading) -> Source:
     labels[[bool(burst.label) for burst in kept]] = known
     shifted = sum(burst.band.centre != 0 for burst in kept)
     found = [
-        f"SigMF: {len(kept):,} bursts in {len(files):,} recordings, "
-        f"{shifted:,} shifted to baseband",
+        f"SigMF: recordings {len(files):,}, bursts {len(kept):,}, shifted to baseband {shifted:,}",
         f"Cut into frames of {length:,} samples"
         + " (--frame-length sets this)" * (not reading.frame_length),
     ]
