@@ -24,6 +24,14 @@ class CountingChildren(RacingBonsma[Any]):
         self.children[generation] = wanted
         return super().conceive(population, dominators, wanted, generation)
 
+    def _screened(self, pool: Any) -> Any:
+        """Children are the last of the pool, and the screen keeps its order."""
+        field = super()._screened(pool)
+        if self.children:
+            born = pool[-self.children[generation := max(self.children)] :]
+            self.children[generation] = sum(candidate in born for candidate in field)
+        return field
+
 
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)

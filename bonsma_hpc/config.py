@@ -58,6 +58,7 @@ class SearchSettings(Section):
     racing: bool = False
     race_margin: Fraction = 0.01
     race_floor: Fraction = 0.7
+    screening: Count = 1
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -89,6 +90,7 @@ class SpaceSettings(Section):
     max_channels: Annotated[Count, Field(ge=4)] = 140
     dense_probability: Fraction = 0.4
     pool_probability: Fraction = 0.5
+    resize_probability: Fraction = 0.0
     scale_initial_weights: bool = False
 
 
@@ -125,6 +127,7 @@ class TrainingSettings(Budget):
 
 class FinalSettings(Budget):
     networks: Count = 8
+    wanted_parameters: CountOrZero = 0
 
 
 class DataSettings(Section):
@@ -226,8 +229,10 @@ PRESETS: dict[str, dict[str, Any]] = {
             "max_parameters": 25_000,
             "stop_at_target": False,
             "size_scale": "log",
+            "race_floor": 0.5,
+            "screening": 8,
         },
-        "space": {"initial_blocks": 3, "scale_initial_weights": True},
+        "space": {"initial_blocks": 3, "resize_probability": 0.25, "scale_initial_weights": True},
         "training": {
             "steps": 1600,
             "learning_rate": 0.03,
@@ -241,6 +246,6 @@ PRESETS: dict[str, dict[str, Any]] = {
             "max_validation_frames": 20_000,
             "precision": "auto",
         },
-        "final": {"steps": 18_000},
+        "final": {"steps": 18_000, "wanted_parameters": 10_000},
     },
 }

@@ -12,7 +12,7 @@ from bonsma_hpc.cluster.workshop import Batch, Results, Workshop
 from bonsma_hpc.runs.ledger import Ledger, member
 from bonsma_hpc.runs.outcome import Finalist, Milestone, Outcome, Tally
 from bonsma_hpc.runs.status import Phase
-from bonsma_hpc.search.dominance import hypervolume, pareto_front, spread_along
+from bonsma_hpc.search.dominance import finalists, hypervolume, pareto_front
 from bonsma_hpc.search.protocol import Evaluate, Generation, Scored
 from bonsma_hpc.training.task import Result, Training
 from bonsma_hpc.training.work import SPENT, work_of
@@ -164,7 +164,7 @@ class Campaign:
         self._front = front
         self.outcome.front = [Finalist(**member(scored).model_dump()) for scored in front]
         if recipe := self._final_recipe:
-            chosen = spread_along(front, self.settings.final.networks, self._objective)
+            chosen = finalists(front, self.settings.final, self._objective)
             self._finals = [Training(scored.network, recipe) for scored in chosen]
 
     def _complete(self, generation: Generation) -> None:

@@ -8,7 +8,7 @@ from statistics import median
 from bonsma_hpc.cluster.costs import Costs, makespan
 from bonsma_hpc.cluster.entrant import Entrant
 from bonsma_hpc.cluster.intake import Intake
-from bonsma_hpc.search.dominance import pareto_front, spread_along
+from bonsma_hpc.search.dominance import finalists, pareto_front
 from bonsma_hpc.search.rehearsal import Rehearsal, rehearse
 from bonsma_hpc.training.recipes import Recipes
 from bonsma_hpc.training.task import Training
@@ -40,9 +40,9 @@ def plan_of(rehearsal: Rehearsal, recipes: Recipes) -> Plan:
         seen |= fresh.keys()
     objective = recipes.settings.search.objective
     front = pareto_front((s for scores in rehearsal.batches for s in scores), objective)
-    finalists = spread_along(front, recipes.settings.final.networks, objective)
+    chosen = finalists(front, recipes.settings.final, objective)
     final = recipes.final
-    return Plan(batches, [Training(s.network, final) for s in finalists] if final else [])
+    return Plan(batches, [Training(s.network, final) for s in chosen] if final else [])
 
 
 def forecast(entrant: Entrant) -> Plan:
@@ -98,6 +98,7 @@ def _rehearsed_chains(entrants: Sequence[Entrant], seed: int) -> list[Chain]:
 def _brief(entrant: Entrant, seed: int) -> Entrant:
     search = entrant.settings.search
     generations = min(search.generations, _GENERATIONS_REHEARSED)
-    brief = search.model_copy(update={"generations": generations})
+    # Screening would slow every start, and hardly changes the sizes of the batches.
+    brief = search.model_copy(update={"generations": generations, "screening": 1})
     settings = entrant.settings.model_copy(update={"search": brief, "seed": seed})
     return replace(entrant, recipes=replace(entrant.recipes, settings=settings))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import moocore
 import numpy as np
 
-from bonsma_hpc.config import Objective
+from bonsma_hpc.config import FinalSettings, Objective
 from bonsma_hpc.search.protocol import Scored
 
 # The hypervolume's reference point is an error of 1 at this log10 of size.
@@ -38,15 +38,16 @@ def hypervolume(front: Sequence[Scored], objective: Objective) -> float:
     return float(moocore.hypervolume(points, ref=reference)) if points else 0.0
 
 
-def spread_along(front: Sequence[Scored], count: int, objective: Objective) -> list[Scored]:
-    """Up to `count` members, by priority: the most accurate, then the farthest in log size."""
+def finalists(front: Sequence[Scored], final: FinalSettings, objective: Objective) -> list[Scored]:
+    """By priority: the most accurate, the best within the wanted size, the farthest in log size."""
 
     def gap(scored: Scored) -> float:
         return min(abs(math.log(scored.size(objective) / c.size(objective))) for c in chosen)
 
-    left = list(front)
-    chosen = [left.pop()] if left else []
-    while left and len(chosen) < count:
+    wanted = [scored for scored in front if scored.parameters <= final.wanted_parameters][-1:]
+    chosen = [*front[-1:], *(scored for scored in wanted if scored != front[-1])][: final.networks]
+    left = [scored for scored in front if scored not in chosen]
+    while left and len(chosen) < final.networks:
         chosen.append(max(left, key=gap))
         left.remove(chosen[-1])
     return chosen

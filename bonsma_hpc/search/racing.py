@@ -10,6 +10,7 @@ from dataclasses import replace
 from bonsma_hpc.config import SearchSettings
 from bonsma_hpc.search.bonsma import Bonsma, Individual, announce, scores_of
 from bonsma_hpc.search.protocol import Asking, Evaluate, Scored, Search
+from bonsma_hpc.search.screening import Screen
 from bonsma_hpc.search.sharing import survivors
 from bonsma_hpc.search.termination import hausdorff_distance, stop_reason
 from bonsma_hpc.spaces.space import Genome, Space
@@ -17,12 +18,17 @@ from bonsma_hpc.spaces.space import Genome, Space
 Candidate = tuple[Individual[Genome] | None, Genome]
 """A genome that is yet to be trained, and its parent if it has one."""
 
+# The master breeds between its heartbeats, so a huge field is screened less.
+_LARGEST_POOL = 1024
+
 
 class RacingBonsma(Bonsma[Genome]):
     def __init__(self, space: Space[Genome], settings: SearchSettings, seed: int) -> None:
         super().__init__(space, settings, seed)
         self._field_size = settings.offspring or 2 * settings.population
-        self._entered: set[str] = set()
+        self._screening = max(1, min(settings.screening, _LARGEST_POOL // self._field_size))
+        self._pool_size = self._screening * self._field_size
+        self._screen = Screen(settings)
         self._short_scores: dict[str, Scored] = {}
 
     def run(self) -> Search:
@@ -30,7 +36,8 @@ class RacingBonsma(Bonsma[Genome]):
         founders = max(self._field_size, settings.population)
         _, field = yield from self._race([], self._newcomers(founders, -1), -1)
         promoted = self._promote(field, [], settings.population, everyone_qualifies=True)
-        population, field = yield from self._race(promoted, self._newcomers(self._field_size, 0), 0)
+        candidates = self._screened(self._newcomers(self._pool_size, 0))
+        population, field = yield from self._race(promoted, candidates, 0)
         yield announce(0, population, None)
         moves: list[float] = []
         while True:
@@ -38,7 +45,7 @@ class RacingBonsma(Bonsma[Genome]):
             if reason := stop_reason(scores_of(population), moves, settings):
                 break
             generation = len(moves) + 1
-            candidates = self._offspring(population, promoted, generation)
+            candidates = self._screened(self._offspring(population, promoted, generation))
             finishers, field = yield from self._race(promoted, candidates, generation)
             previous, population = population, self._survivors(population + finishers)
             moves.append(hausdorff_distance(scores_of(previous), scores_of(population), settings))
@@ -60,6 +67,7 @@ class RacingBonsma(Bonsma[Genome]):
         )
         full, short = scores[: len(promoted)], scores[len(promoted) :]
         self._short_scores |= {scored.network.id: scored for scored in short}
+        self._screen.learn(short)
         field = []
         for place, ((parent, genome), scored) in enumerate(zip(candidates, short, strict=True)):
             rng = self._rng(generation, place, "rate")
@@ -85,28 +93,36 @@ class RacingBonsma(Bonsma[Genome]):
         dominators = self._dominators(population) + [0] * len(promoted)
         rng = self._rng(generation, 0, "local search")
         front = [at for at, count in enumerate(dominators) if count == 0]
-        turns = rng.permutation(front).tolist() * self._settings.local_search_mutants
+        turns = (
+            rng.permutation(front).tolist() * self._settings.local_search_mutants * self._screening
+        )
         mutants = [
             (parents[at], self._limit.mutate(parents[at].genome, rng))
-            for at in turns[: self._field_size // 2]
+            for at in turns[: self._pool_size // 2]
         ]
-        children = self.conceive(parents, dominators, self._field_size - len(mutants), generation)
+        children = self.conceive(parents, dominators, self._pool_size - len(mutants), generation)
         return self._made_novel([*mutants, *children], generation)
 
     def _made_novel(
         self, candidates: Sequence[Candidate[Genome]], generation: int
     ) -> list[Candidate[Genome]]:
         """A network that has raced before would teach nothing, so it is mutated until it is new."""
-        novel = []
+        novel, taken = [], set(self._short_scores)
         for place, (parent, genome) in enumerate(candidates):
             rng = self._rng(generation, place, "novelty")
             for _ in range(self._settings.trials):
-                if (name := self._space.network(genome).id) not in self._entered:
+                if (name := self._space.network(genome).id) not in taken:
                     break
                 genome = self._limit.mutate(genome, rng)
-            self._entered.add(name)
+            taken.add(name)
             novel.append((parent, genome))
         return novel
+
+    def _screened(self, pool: list[Candidate[Genome]]) -> list[Candidate[Genome]]:
+        if self._screening == 1:
+            return pool
+        networks = [self._space.network(genome) for _, genome in pool]
+        return [pool[at] for at in self._screen.choose(networks, self._field_size)]
 
     def _promote(
         self,

@@ -16,6 +16,7 @@ Part = TypeVar("Part", Conv, Stem, Block, GlobalPool, TimingPool, Dense)
 
 _ONE_GENE_SHARE = 0.75
 _NEW_DENSE_SHARE = 0.25
+_RESIZED_LAYER_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Gene:
         if self.ordered:
             others = [o for o in others if o < value][-1:] + [o for o in others if o > value][:1]
         return pick(others, rng)
+
+    def step(self, value: int, up: bool) -> int:
+        """The next option in that direction, if there is one."""
+        beyond = [option for option in self.options if (option > value if up else option < value)]
+        return int((min if up else max)(beyond, default=value))
 
 
 FILTERS = Gene((2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128), True, (4, 6, 8, 12, 16, 24, 32))
@@ -100,6 +106,10 @@ class RadioSpace(BlockSpace):
         )
 
     def mutate(self, genome: BlockGenome, rng: Generator) -> BlockGenome:
+        if (share := self.settings.resize_probability) and rng.random() < share:
+            mutant = _resized(genome, pick((True, False), rng), rng)
+            if self._is_new(mutant, genome):
+                return mutant
         if rng.random() >= _ONE_GENE_SHARE:
             return super().mutate(genome, rng)
         while True:
@@ -107,7 +117,7 @@ class RadioSpace(BlockSpace):
             at = between(0, len(units) - 1, rng)
             units[at : at + 1] = self._change_gene(units[at], rng)
             mutant = BlockGenome.from_units(units)
-            if self.contains(mutant) and self.network(mutant) != self.network(genome):
+            if self._is_new(mutant, genome):
                 return mutant
 
     def contains(self, genome: BlockGenome) -> bool:
@@ -118,6 +128,9 @@ class RadioSpace(BlockSpace):
             and all(block.width * conv.filters <= limits.max_channels for conv in block.convs)
             for block in genome.blocks
         )
+
+    def _is_new(self, mutant: BlockGenome, genome: BlockGenome) -> bool:
+        return self.contains(mutant) and self.network(mutant) != self.network(genome)
 
     def _change_gene(self, unit: Unit, rng: Generator) -> list[Unit]:
         in_conv = rng.random() < 0.5
@@ -171,6 +184,27 @@ def _with_stride_alone(genome: BlockGenome, stride: int) -> BlockGenome:
     """Drawn apart, a stride and poolings would seldom leave several timings in a period."""
     stem = replace(genome.stem, conv=replace(genome.stem.conv, stride=stride), pool=None)
     return replace(genome, stem=stem, blocks=tuple(replace(b, pool=None) for b in genome.blocks))
+
+
+def _resized(genome: BlockGenome, up: bool, rng: Generator) -> BlockGenome:
+    """Most layers a step wider, or narrower: one gene at a time moves along the front slowly."""
+
+    def stepped(part: Part, name: str, gene: Gene) -> Part:
+        if rng.random() < _RESIZED_LAYER_SHARE:
+            return replace(part, **{name: gene.step(getattr(part, name), up)})  # type: ignore[arg-type]
+        return part
+
+    def convs(*layers: Conv) -> tuple[Conv, ...]:
+        return tuple(stepped(conv, "filters", FILTERS) for conv in layers)
+
+    return BlockGenome(
+        replace(genome.stem, conv=convs(genome.stem.conv)[0]),
+        tuple(replace(block, convs=convs(*block.convs)) for block in genome.blocks),
+        stepped(pool, "units", DENSE["units"])
+        if isinstance(pool := genome.global_pool, TimingPool)
+        else pool,
+        tuple(stepped(dense, "units", DENSE["units"]) for dense in genome.dense),
+    )
 
 
 def _draw(genes: dict[str, Gene], rng: Generator) -> dict[str, Any]:

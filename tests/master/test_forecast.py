@@ -17,12 +17,21 @@ def intake(tones):
     return check_request(Request(tones.with_name("none"), tones, choices), lambda: None)
 
 
+UNSCREENED = {
+    "search": {"screening": 1, "race_floor": 0.7},
+    "space": {"resize_probability": 0},
+    "final": {"wanted_parameters": 0},
+}
+
+
 @pytest.mark.parametrize(
-    ("preset", "pinned"), [("paper", "b97fac4c0909"), ("fast", "0c7f8b20a610")]
+    ("choices", "pinned"),
+    [({"preset": "paper"}, "b97fac4c0909"), (UNSCREENED, "0c7f8b20a610"), ({}, "8bb1b0b6051d")],
 )
-def test_a_seed_asks_for_the_same_trainings_as_in_stored_runs(preset, pinned):
+def test_a_seed_asks_for_the_same_trainings_as_in_stored_runs(choices, pinned):
     """A resume replays the search, so a change here needs a new setting or a new format version."""
-    settings = resolve({"preset": preset, "search": {"population": 6, "generations": 3}})
+    search = choices.get("search", {}) | {"population": 6, "generations": 3}
+    settings = resolve(choices | {"search": search})
     recipes = Recipes(settings, 128, 1000, ("negation",), "float32")
     plan = plan_of(rehearse(start_search(settings, 128, 11)), recipes)
     assert digest([[t.key for t in batch] for batch in (*plan.batches, plan.finals)])[:12] == pinned

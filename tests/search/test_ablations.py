@@ -54,7 +54,7 @@ def test_without_local_search_every_candidate_is_a_child(run, monkeypatch, mutan
         return brood
 
     monkeypatch.setattr(Bonsma, "conceive", noting)
-    batches = run(local_search_mutants=mutants).batches
+    batches = run(local_search_mutants=mutants, screening=1).batches
     racing = batches[0][0].short
     candidates = [s for batch in batches[1 + racing :] for s in batch if s.short == racing]
     assert (len(candidates) == len(children)) == (mutants == 0)

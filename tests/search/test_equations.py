@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from helpers import scored
 
-from bonsma_hpc.config import SearchSettings
+from bonsma_hpc.config import FinalSettings, SearchSettings
 from bonsma_hpc.search.bonsma import improves, select_parents
-from bonsma_hpc.search.dominance import dominator_counts, pareto_front, spread_along
+from bonsma_hpc.search.dominance import dominator_counts, finalists, pareto_front
 from bonsma_hpc.search.rates import adapt_crossover_rate, adapt_mutation_rate
 from bonsma_hpc.search.sharing import distances, sharing, survivors
 from bonsma_hpc.search.termination import hausdorff_distance, stop_reason
@@ -55,9 +55,19 @@ def test_dominance_counts_ties_and_divergence():
     assert pareto_front(group, "parameters") == [group[3], group[0]]
 
 
-def test_finalists_are_the_best_then_those_farthest_apart():
+@pytest.mark.parametrize(
+    ("networks", "wanted", "sizes"),
+    [
+        (3, 0, [10_000, 100, 1000]),
+        (3, 10_000, [10_000, 100, 1000]),
+        (3, 9500, [10_000, 9000, 100]),
+        (1, 9500, [10_000]),
+    ],
+)
+def test_finalists_are_the_best_the_best_wanted_then_the_farthest_apart(networks, wanted, sizes):
+    final = FinalSettings(steps=1, networks=networks, wanted_parameters=wanted)
     front = [scored(0.5 + at / 10, size) for at, size in enumerate([100, 110, 1000, 9000, 10_000])]
-    assert [s.parameters for s in spread_along(front, 3, "parameters")] == [10_000, 100, 1000]
+    assert [s.parameters for s in finalists(front, final, "parameters")] == sizes
 
 
 def test_the_tournament_favours_fewer_dominators():

@@ -19,7 +19,7 @@ def race():
 def test_deficits_are_against_rivals_that_are_no_larger():
     field = [scored(0.8, 5000), scored(0.7, 2000), scored(0.3, 100), scored(0, 50, diverged=True)]
     deficits = race_deficits(field, [scored(0.75, 1000)], SETTINGS.search)
-    assert deficits == pytest.approx([-0.05, 0.05, 0.7 * 0.8 - 0.3, float("inf")])
+    assert deficits == pytest.approx([-0.05, 0.05, 0.5 * 0.8 - 0.3, float("inf")])
 
 
 def test_only_a_few_that_ran_short_in_the_batch_before_run_in_full(race):

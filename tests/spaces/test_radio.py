@@ -27,7 +27,7 @@ def test_an_ordered_gene_moves_to_a_neighbour():
     assert {gene.vary(5, rng) for _ in range(50)} == {4, 8}
 
 
-def test_about_half_of_all_mutations_change_exactly_one_gene():
+def test_over_a_third_of_all_mutations_change_exactly_one_gene():
     rng = np.random.default_rng(0)
     changed = []
     for _ in range(400):
@@ -35,7 +35,25 @@ def test_about_half_of_all_mutations_change_exactly_one_gene():
         before, after = genes(asdict(genome)), genes(asdict(SPACE.mutate(genome, rng)))
         changed.append(len(before.items() ^ after.items()) / 2)
     assert min(changed) >= 1
-    assert np.mean(np.equal(changed, 1)) > 0.45
+    assert np.mean(np.equal(changed, 1)) > 1 / 3
+
+
+def test_a_step_stops_at_either_end():
+    gene = Gene((1, 2, 4, 8), ordered=True)
+    assert [gene.step(value, up=True) for value in (1, 5, 8)] == [2, 8, 8]
+    assert [gene.step(value, up=False) for value in (1, 5, 8)] == [1, 4, 4]
+
+
+def test_resizing_moves_several_widths_the_same_way_and_nothing_else():
+    space, rng = RadioSpace(SpaceSettings(resize_probability=1), 128, 11), np.random.default_rng(0)
+    moves = []
+    for _ in range(200):
+        genome = SPACE.draw(rng)
+        before, after = genes(asdict(genome)), genes(asdict(space.mutate(genome, rng)))
+        changed = [path for path in before if before[path] != after.get(path)]
+        if len(changed) > 1 and all(path[-1] in ("filters", "units") for path in changed):
+            moves.append({after[path] > before[path] for path in changed})
+    assert moves.count({True}) > 50 and moves.count({False}) > 50 and {True, False} not in moves
 
 
 def test_first_draws_spread_over_sizes():
