@@ -1,6 +1,6 @@
 """One search of a job, or one given network, with all that is needed to start it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bonsma_hpc.config import Settings
 from bonsma_hpc.errors import BadInput
@@ -28,6 +28,12 @@ class Entrant:
         limit = self.settings.search.max_work
         return within_work(search, self.recipes, limit) if limit else search
 
+    def unscreened(self) -> "Entrant":
+        """For a quick rehearsal: screening is slow, and hardly changes the sizes of batches."""
+        search = self.settings.search.model_copy(update={"screening": 1})
+        settings = self.settings.model_copy(update={"search": search})
+        return replace(self, recipes=replace(self.recipes, settings=settings))
+
     @property
     def given_trainings(self) -> list[Training]:
         """The final training of the network that the settings give in place of a search, if any."""
@@ -46,7 +52,7 @@ class Entrant:
         """Finds a size cap that no network can meet, and a budget that trains none."""
         try:
             if not self.given_trainings:
-                _ask_for_a_full_training(self.search())
+                _ask_for_a_full_training(self.unscreened().search())
         except BadInput as error:
             raise BadInput(f"In the arm {self.arm!r}: {error}" if self.arm else error) from error
 

@@ -88,7 +88,7 @@ def warn_of_idle_workers(intake: Intake, workers: int) -> None:
 
 def _rehearsed_chains(entrants: Sequence[Entrant], seed: int) -> list[Chain]:
     costs, arms = Costs(), {entrant.arm: entrant for entrant in entrants}
-    plans = [forecast(_brief(entrant, seed)) for entrant in arms.values()]
+    plans = [forecast(_brief(entrant.unscreened(), seed)) for entrant in arms.values()]
     # Beside searches that are cut short here, a baseline's one training would seem too long.
     batches = [plan.batches for plan in plans if plan.batches] or [[p.finals] for p in plans]
     chains = [[list(map(costs.seconds, batch)) for batch in chain] for chain in batches]
@@ -98,7 +98,6 @@ def _rehearsed_chains(entrants: Sequence[Entrant], seed: int) -> list[Chain]:
 def _brief(entrant: Entrant, seed: int) -> Entrant:
     search = entrant.settings.search
     generations = min(search.generations, _GENERATIONS_REHEARSED)
-    # Screening would slow every start, and hardly changes the sizes of the batches.
-    brief = search.model_copy(update={"generations": generations, "screening": 1})
+    brief = search.model_copy(update={"generations": generations})
     settings = entrant.settings.model_copy(update={"search": brief, "seed": seed})
     return replace(entrant, recipes=replace(entrant.recipes, settings=settings))

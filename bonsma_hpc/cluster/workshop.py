@@ -72,7 +72,7 @@ class Workshop:
         for at, job in enumerate(jobs):
             if at:  # Replaying a large study takes minutes.
                 tick()
-            waiting |= self._resume({job: None})
+            waiting |= self._resume({job: None}, tick)
         self._submit(waiting, waves, tick)
         while waiting:
             tick()
@@ -86,17 +86,17 @@ class Workshop:
             else:
                 self.scheduler.pause()
                 answers = dict.fromkeys(waiting)
-            following = self._resume(answers)
+            following = self._resume(answers, tick)
             waiting = {job: b for job, b in waiting.items() if job not in answers} | following
             self._submit(following, waves, tick)
 
-    def _resume(self, answers: dict[Job, Results]) -> dict[Job, Batch]:
+    def _resume(self, answers: dict[Job, Results], tick: Tick) -> dict[Job, Batch]:
         """Each job's next batch that the journal cannot answer. Jobs that end are left out."""
         batches = {}
         for job, answer in answers.items():
             with suppress(StopIteration):
                 while (answer := self._recall(batch := job.send(answer))) is not None:
-                    pass
+                    tick()
                 batches[job] = batch
         return batches
 

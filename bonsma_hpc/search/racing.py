@@ -20,6 +20,7 @@ Candidate = tuple[Individual[Genome] | None, Genome]
 
 # The master breeds between its heartbeats, so a huge field is screened less.
 _LARGEST_POOL = 1024
+_PATIENCE = 4
 
 
 class RacingBonsma(Bonsma[Genome]):
@@ -107,13 +108,18 @@ class RacingBonsma(Bonsma[Genome]):
         self, candidates: Sequence[Candidate[Genome]], generation: int
     ) -> list[Candidate[Genome]]:
         """A network that has raced before would teach nothing, so it is mutated until it is new."""
-        novel, taken = [], set(self._short_scores)
+        novel: list[Candidate[Genome]] = []
+        taken, failures = set(self._short_scores), 0
         for place, (parent, genome) in enumerate(candidates):
+            # Under a tight cap the new ones run out, and each failure is slow.
+            if place >= self._field_size and failures >= _PATIENCE:
+                break
             rng = self._rng(generation, place, "novelty")
             for _ in range(self._settings.trials):
                 if (name := self._space.network(genome).id) not in taken:
                     break
                 genome = self._limit.mutate(genome, rng)
+            failures += name in taken
             taken.add(name)
             novel.append((parent, genome))
         return novel
@@ -121,8 +127,12 @@ class RacingBonsma(Bonsma[Genome]):
     def _screened(self, pool: list[Candidate[Genome]]) -> list[Candidate[Genome]]:
         if self._screening == 1:
             return pool
-        networks = [self._space.network(genome) for _, genome in pool]
-        return [pool[at] for at in self._screen.choose(networks, self._field_size)]
+        by_network = {self._space.network(genome): (parent, genome) for parent, genome in pool}
+        new = [network for network in by_network if network.id not in self._short_scores]
+        if not new:
+            return pool[: self._field_size]
+        chosen = self._screen.choose(new, min(len(new), self._field_size))
+        return [by_network[new[at]] for at in chosen]
 
     def _promote(
         self,

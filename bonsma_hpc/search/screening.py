@@ -1,8 +1,9 @@
 """Which candidates deserve a short training, judged by the scores of networks like them."""
 
 import math
+import sys
 from collections import Counter, deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from bonsma_hpc.networks.layers import Conv
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.search.protocol import Scored
 
-Traits = dict[Hashable, float]
+Traits = dict[str, float]
 
 _REMEMBERED = 512
 _LENGTH_SCALE, _NOISE = 10.0, 0.05
@@ -27,16 +28,15 @@ _DECIMALS = 6
 
 def traits_of(network: Network) -> Traits:
     """A place for a network of any space, near those with like layers and sizes."""
-    counts: Counter[Hashable] = Counter()
+    counts: Counter[str] = Counter()
     widths: list[int] = []
     for node, footprint in zip(network.nodes[:-1], network.footprints[1:], strict=False):
         role: str = node.layer.kind
         if isinstance(node.layer, Conv):
             role = role if widths else "stem"
             widths.append(footprint.shape.channels)
-        counts.update(
-            (role, *gene) for gene in vars(node.layer).items() if gene[0] not in _UNCOUNTED
-        )
+        genes = vars(node.layer).items()
+        counts.update(f"{role} {name} {value}" for name, value in genes if name not in _UNCOUNTED)
     sizes = {
         "parameters": network.parameters,
         "macs": network.macs,
@@ -44,7 +44,8 @@ def traits_of(network: Network) -> Traits:
         "narrowest": min(widths, default=1),
         "last": network.footprints[-2].shape.channels,
     }
-    traits: Traits = {gene: math.sqrt(count) / 2 for gene, count in counts.items()}
+    # Interned, since a study remembers the traits of a million networks.
+    traits = {sys.intern(gene): math.sqrt(count) / 2 for gene, count in counts.items()}
     return traits | {name: math.log(size) for name, size in sizes.items()}
 
 

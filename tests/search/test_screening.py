@@ -23,9 +23,14 @@ def judged(network, short=True):
     return Scored(network, accuracy + 0.2 * made_up_score(network, True).accuracy, short=short)
 
 
-def of_width(filters):
+def raced(kind, **search):
+    race = rehearse(start_search(resolve({"space": {"kind": kind}, "search": search}), 128, 11))
+    return [s.network for batch in race.batches for s in batch if s.short]
+
+
+def of_width(filters, kernel=3, stride=1):
     builder = NetworkBuilder(128)
-    builder.add(Conv(filters, 3, "relu"))
+    builder.add(Conv(filters, kernel, "relu", stride=stride))
     builder.add(GlobalPool("average"))
     return builder.finish(11)
 
@@ -68,6 +73,21 @@ def test_screening_spends_more_of_the_same_trainings_on_a_good_gene():
 
 @pytest.mark.parametrize("kind", ["paper", "samunet", "evocnn", "nsga-net"])
 def test_it_screens_any_space(kind):
-    choices = {"space": {"kind": kind}, "search": {"population": 3, "generations": 1}}
-    race = rehearse(start_search(resolve(choices), 128, 11))
-    assert len({s.network for batch in race.batches for s in batch if s.short}) == 3 * 6
+    blind, screened = (raced(kind, population=3, generations=0, screening=n) for n in (1, 8))
+    assert len(set(screened)) == 2 * 6
+    assert screened[:6] == blind[:6] and screened[6:] != blind[6:]
+
+
+def test_when_new_networks_run_out_it_wastes_no_more_places_than_a_blind_race():
+    tight = {"population": 2, "generations": 1, "max_parameters": 147, "trials": 20}
+    blind, screened = (set(raced("resnet", screening=n, **tight)) for n in (1, 8))
+    assert len(screened) >= len(blind)
+
+
+def test_the_objective_decides_which_candidate_is_the_smallest():
+    def chosen(objective):
+        screen = Screen(resolve({"search": {"objective": objective}}).search)
+        screen.learn([Scored(of_width(50), 0.6)])
+        return screen.choose([of_width(40, kernel=5), of_width(60, stride=8)], 1)
+
+    assert (chosen("parameters"), chosen("macs")) == ([0], [1])
