@@ -3,6 +3,9 @@
 Every trial suggests every slot of a fixed-length encoding, since NSGA-II crosses only the slots
 that all trials share. It gets the help that our searches get: its first population is drawn by the
 space, and a network that is oversized or was trained before costs it nothing.
+
+Untuned, it has Optuna's defaults and sees every gene as a category. Tuned, it sees ordered genes as
+numbers and mutates more.
 """
 
 import math
@@ -25,7 +28,7 @@ Genes = dict[str, Gene]
 Slots = dict[str, Any]
 
 
-def slot_options(limits: SpaceSettings) -> dict[str, list[Any]]:
+def slot_genes(limits: SpaceSettings) -> Genes:
     parts: dict[str, Genes] = {
         "stem": radio.STEM,
         "stem.conv": radio.STEM_CONV,
@@ -42,11 +45,7 @@ def slot_options(limits: SpaceSettings) -> dict[str, list[Any]]:
         parts[f"block{at}.has"] = {"convs": Gene(range(1, limits.max_depth + 1))}
         parts |= {f"block{at}.conv{d}": radio.BLOCK_CONV for d in range(limits.max_depth)}
     parts |= {f"dense{at}": radio.DENSE for at in range(limits.max_dense_layers)}
-    return {
-        f"{part}/{name}": list(gene.options)
-        for part, genes in parts.items()
-        for name, gene in genes.items()
-    }
+    return {f"{part}/{name}": gene for part, genes in parts.items() for name, gene in genes.items()}
 
 
 def decode(slots: Slots) -> BlockGenome:
@@ -96,12 +95,15 @@ def encode(genome: BlockGenome) -> Slots:
     return slots
 
 
-def optuna_search(space: RadioSpace, settings: SearchSettings, seed: int) -> Search:
+def optuna_search(space: RadioSpace, settings: SearchSettings, seed: int, tuned: bool) -> Search:
     """It never ends by itself: give it a budget of work."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    sampler = optuna.samplers.NSGAIISampler(population_size=settings.population, seed=seed)
+    tuning = {"mutation": optuna.samplers.nsgaii.PolynomialMutation(5), "mutation_prob": 0.15}
+    sampler = optuna.samplers.NSGAIISampler(
+        population_size=settings.population, seed=seed, **(tuning if tuned else {})
+    )
     study = optuna.create_study(directions=["minimize"] * 2, sampler=sampler)
-    options, limit = slot_options(space.settings), SizeLimit(space, settings)
+    genes, limit = slot_genes(space.settings), SizeLimit(space, settings)
     # Slots that a founder leaves unused get a drawn network's values too, not oversized ones.
     spare = replace(space, settings=space.settings.model_copy(update={"dense_probability": 1}))
     for place in range(settings.population):
@@ -110,8 +112,14 @@ def optuna_search(space: RadioSpace, settings: SearchSettings, seed: int) -> Sea
         for _ in range(settings.trials):
             slots = encode(spare.draw(rng)) | slots
         study.enqueue_trial(
-            {name: value for name, value in slots.items() if value in options[name]}
+            {n: genes[n].options.index(v) for n, v in slots.items() if v in genes[n].options}
         )
+
+    def suggest(trial: optuna.Trial, name: str) -> Any:
+        places = range(len(options := genes[name].options))
+        if tuned and genes[name].ordered:
+            return options[trial.suggest_int(name, 0, places[-1])]
+        return options[trial.suggest_categorical(name, places)]
 
     def new_trials() -> Iterator[tuple[optuna.Trial, Any]]:
         seen = set()
@@ -119,7 +127,7 @@ def optuna_search(space: RadioSpace, settings: SearchSettings, seed: int) -> Sea
             trial = study.ask()
             # An enqueued trial never asks the sampler, so it would belong to no generation.
             _ = trial.relative_params
-            genome = decode({n: trial.suggest_categorical(n, o) for n, o in options.items()})
+            genome = decode({name: suggest(trial, name) for name in genes})
             fits = space.contains(genome) and limit.admits(genome)
             if fits and (network := space.network(genome)) not in seen:
                 seen.add(network)

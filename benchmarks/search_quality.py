@@ -17,7 +17,9 @@ from bonsma_hpc.spaces.radio import RadioSpace
 from bonsma_hpc.training.recipes import Recipes
 from bonsma_hpc.training.work import within_work
 
-ARMS = ("bonsma", "random", "optuna")
+ARMS = ("bonsma", "random", "optuna", "optuna, tuned")
+# Hypervolume leans on the smallest networks, so the table also gives accuracy at these sizes.
+SIZES = (300, 1000, 3000)
 ENDLESS = {"generations": 1000, "convergence_generations": 1000}
 TASK = {
     "search": {"population": 8, "max_parameters": 3000, "max_macs": 100_000, **ENDLESS},
@@ -36,11 +38,14 @@ class Run:
     def front(self) -> list[Scored]:
         return pareto_front(self.scores, "parameters")
 
+    def best_within(self, parameters: int) -> float:
+        return max((s.accuracy for s in self.front if s.parameters <= parameters), default=0)
+
 
 def begin(arm: str, settings: Settings, frame_length: int, classes: int) -> Search:
-    if arm == "optuna":
+    if arm.startswith("optuna"):
         space = RadioSpace(settings.space, frame_length, classes)
-        return optuna_search(space, settings.search, settings.seed)
+        return optuna_search(space, settings.search, settings.seed, arm.endswith("tuned"))
     return start_search(settings, frame_length, classes)
 
 
@@ -78,13 +83,14 @@ def report(trained: dict[str, list[Run]]) -> None:
             arm,
             f"{np.mean([len(run.cpu_seconds) for run in runs]):.0f}",
             f"{np.mean([sum(run.cpu_seconds.values()) for run in runs]):.0f}",
-            f"{np.mean([run.front[-1].accuracy for run in runs]):.1%}",
+            *(f"{np.median([run.best_within(size) for run in runs]):.1%}" for size in SIZES),
             f"{volumes[arm].mean():.3f} ± {volumes[arm].std():.3f}",
             *([int(sum(leads[arm] > 0)), f"{corrected[arm]:.3f}"] if arm in leads else ["", ""]),
         ]
         for arm, runs in trained.items()
     ]
-    header = ["Arm", "Trainings", "CPU seconds", "Best accuracy", "Hypervolume", "Our wins", "p"]
+    within = (f"Best within {size:,}" for size in SIZES)
+    header = ["Arm", "Trainings", "CPU seconds", *within, "Hypervolume", "Our wins", "p"]
     print_table(header, rows)
     print_table(ARMS, np.round(list(volumes.values()), 3).T.tolist())
 
@@ -92,8 +98,8 @@ def report(trained: dict[str, list[Run]]) -> None:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--seeds", type=int, default=10)
-    options.add_argument("--first-seed", type=int, default=1)
-    options.add_argument("--work", type=float, default=4e12, help="for each search")
+    options.add_argument("--first-seed", type=int, default=11, help="1 and 2 guided tuning")
+    options.add_argument("--work", type=float, default=3e12, help="for each search")
     chosen = options.parse_args()
     lab = Lab(chosen.folder, generated(chosen.folder), chosen.workers)
     facts = lab.intake.facts

@@ -1,7 +1,8 @@
 """The benchmark's rival must search our space, and must not be crippled."""
 
 import numpy as np
-from optuna_search import decode, encode, optuna_search, slot_options
+import pytest
+from optuna_search import decode, encode, optuna_search, slot_genes
 
 from bonsma_hpc.config_loading import resolve
 from bonsma_hpc.search.protocol import Scored
@@ -17,15 +18,16 @@ def test_the_encoding_holds_any_genome_of_the_space():
     genome = SPACE.draw(rng)
     for _ in range(200):
         genome = SPACE.mutate(genome, rng)
-        assert encode(genome).keys() <= slot_options(SETTINGS.space).keys()
+        assert encode(genome).keys() <= slot_genes(SETTINGS.space).keys()
         assert decode(encode(genome)) == genome
 
 
-def test_it_breeds_from_its_first_population():
+@pytest.mark.parametrize("tuned", [False, True])
+def test_it_breeds_from_its_first_population(tuned):
     def stem(network):
         return next(node.layer for node in network.nodes if node.layer.kind == "conv")
 
-    search = optuna_search(SPACE, SETTINGS.search, seed=0)
+    search = optuna_search(SPACE, SETTINGS.search, seed=0, tuned=tuned)
     founders = next(search).networks
     children = search.send([Scored(network, 0.5) for network in founders]).networks
     assert not set(founders) & set(children)
