@@ -10,6 +10,8 @@ from pathlib import Path
 
 from bonsma_hpc.files import write_text
 
+_LEAST_BEAT_SECONDS = 0.5
+
 
 class JobFolder:
     """Does nothing where the script did not start us."""
@@ -17,12 +19,14 @@ class JobFolder:
     def __init__(self) -> None:
         name = os.environ.get("BONSMA_JOB_DIR")
         self._root = Path(name) if name else None
+        self._next_beat = 0.0
 
     def asks_to_stop(self) -> bool:
         return self._root is not None and (self._root / "stop").exists()
 
     def beat(self) -> None:
-        if self._root:
+        if self._root and (now := time.monotonic()) >= self._next_beat:
+            self._next_beat = now + _LEAST_BEAT_SECONDS
             with suppress(OSError):
                 (self._root / "heartbeat").write_text(f"{time.time()}\n")
 

@@ -72,7 +72,7 @@ class Workshop:
         for at, job in enumerate(jobs):
             if at:  # Replaying a large study takes minutes.
                 tick()
-            waiting |= self._resume({job: None}, tick)
+            waiting |= self._resume({job: None})
         self._submit(waiting, waves, tick)
         while waiting:
             tick()
@@ -86,17 +86,17 @@ class Workshop:
             else:
                 self.scheduler.pause()
                 answers = dict.fromkeys(waiting)
-            following = self._resume(answers, tick)
+            following = self._resume(answers)
             waiting = {job: b for job, b in waiting.items() if job not in answers} | following
             self._submit(following, waves, tick)
 
-    def _resume(self, answers: dict[Job, Results], tick: Tick) -> dict[Job, Batch]:
+    def _resume(self, answers: dict[Job, Results]) -> dict[Job, Batch]:
         """Each job's next batch that the journal cannot answer. Jobs that end are left out."""
         batches = {}
         for job, answer in answers.items():
             with suppress(StopIteration):
                 while (answer := self._recall(batch := job.send(answer))) is not None:
-                    tick()
+                    self._job_folder.beat()  # A tick would count a mere replay as work.
                 batches[job] = batch
         return batches
 
