@@ -99,7 +99,7 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--seeds", type=int, default=10)
     options.add_argument("--first-seed", type=int, default=11, help="1 and 2 guided tuning")
-    options.add_argument("--work", type=float, default=3e12, help="for each search")
+    options.add_argument("--work", type=float, default=2e12, help="for each search")
     chosen = options.parse_args()
     lab = Lab(chosen.folder, generated(chosen.folder), chosen.workers)
     facts = lab.intake.facts
