@@ -79,6 +79,7 @@ def test_what_a_paper_needs_is_there_and_the_settings_load_again(finished):
     run, _, page = finished
     for fact in ("f" * 64, "2 trainers on Abacus", "keras 3.0then keras 3.1", "in 2 jobs"):
         assert fact in page.text
+    assert "n times 25,000 parameters gets an nth of that rate" in page.text
     (shown,) = (text for text in page.pieces if "split_seed =" in text)
     assert resolve(tomllib.loads(shown)) == run.settings
 
