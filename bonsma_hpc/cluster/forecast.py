@@ -15,6 +15,7 @@ from bonsma_hpc.training.task import Training
 
 _GENERATIONS_REHEARSED = 4
 _REHEARSALS = 7
+_LARGE_POPULATION = 100
 _POOR_SHARE, _GOOD_SHARE = 0.7, 0.85
 
 Chain = list[list[float]]
@@ -64,8 +65,9 @@ def warn_of_idle_workers(intake: Intake, workers: int) -> None:
     if workers <= (1 if intake.settings.network else 2):
         return
     entrants = intake.entrants("float32")
-    # One costly network can decide a lone search's rehearsal; in a study, the arms even that out.
-    seeds = range(1 if intake.request.study else _REHEARSALS)
+    # One costly network can decide a small search's rehearsal; many networks even that out.
+    is_large = intake.request.study or intake.settings.search.population > _LARGE_POPULATION
+    seeds = range(1 if is_large else _REHEARSALS)
     rehearsals = [_rehearsed_chains(entrants, seed) for seed in seeds]
 
     def busy_share(count: int) -> float:

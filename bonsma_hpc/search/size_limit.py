@@ -31,8 +31,8 @@ class SizeLimit(Generic[Genome]):
             if smaller is None:
                 network = self.space.network(genome)
                 raise BadInput(
-                    f"No network fits: the smallest for this data has {network.parameters} "
-                    f"parameters, {network.macs} MACs and "
+                    "No network fits: the smallest that a search can start from on this data has "
+                    f"{network.parameters} parameters, {network.macs} MACs and "
                     f"{-(-network.activations // network.frame_length)} activations a sample. "
                     "Raise --max-parameters, --max-macs or search.max_activations."
                 )

@@ -60,8 +60,7 @@ def test_a_job_is_told_only_when_it_holds_too_many_workers(intake, caplog):
     assert "keep its 64 workers busy only" in caplog.text
 
 
-@pytest.mark.parametrize("seed", [0, 2])
-def test_the_default_search_is_not_talked_out_of_eight_workers(tones, seed, caplog):
-    request = Request(tones.with_name("none"), tones, {"seed": seed})
+def test_the_default_search_is_not_talked_out_of_eight_workers(tones, caplog):
+    request = Request(tones.with_name("none"), tones, {})
     warn_of_idle_workers(check_request(request, lambda: None), 8)
     assert "busy" not in caplog.text
