@@ -1,7 +1,6 @@
 """The useful share of worker time: a finished run's trainings, replayed through the scheduler."""
 
 import argparse
-import heapq
 from collections.abc import Callable
 from pathlib import Path
 
@@ -28,29 +27,6 @@ def replay(
     return crew
 
 
-def with_foresight(batches: list[list[Training]], run: RecordedRun, workers: int) -> float:
-    """The search's seconds if the promoted began as soon as the short trainings before them end.
-
-    That is what training ahead would give if it never guessed wrong.
-    """
-    free_at = [0.0] * workers
-
-    def finish(trainings: list[Training], known_at: float) -> float:
-        end = known_at
-        for seconds in sorted((run.result(t).seconds for t in trainings), reverse=True):
-            done = max(free_at[0], known_at) + seconds
-            heapq.heapreplace(free_at, done)
-            end = max(end, done)
-        return end
-
-    sifted = decided = 0.0
-    for batch in batches:
-        promoted = finish([t for t in batch if t.recipe != run.recipes.short], sifted)
-        sifted = finish([t for t in batch if t.recipe == run.recipes.short], decided)
-        decided = max(promoted, sifted)
-    return decided
-
-
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("run", type=Path, help="a run that finished in one job")
@@ -63,10 +39,9 @@ def main() -> None:
             replay(part, run.result, workers) for part in (plan.batches[:-1], plan.batches, whole)
         ]
         shares = (f"{crew.busy_seconds / (workers * crew.now):.0%}" for crew in crews)
-        saved = max(0.0, 1 - with_foresight(plan.batches, run, workers) / crews[1].now)
-        rows.append([workers, *shares, f"{saved:.0%}"])
+        rows.append([workers, *shares])
     header = ["Workers", "Before the last batch", "Search", "With the final training"]
-    print_table([*header, "Foresight would save"], rows)
+    print_table(header, rows)
 
     (start,) = (entry for entry in run.entries if entry["type"] == "start")
     real = max(entry["time"] for entry in run.entries if entry["type"] == "result") - start["time"]

@@ -22,7 +22,8 @@ ARMS = {
     "paper-tuned": PAPER
     + 'training = {learning_rate = 0.01, schedule = "cosine", clip_norm = 1.0, '
     + "scale_input = true, augment = true}",
-    "fast": f"training.steps = {PRESETS['fast']['training']['steps'] * PER_CELL // 1000}",
+    "fast": "search = {screening = 1, race_floor = 0.7}\nspace.resize_probability = 0\n"
+    f"training.steps = {PRESETS['fast']['training']['steps'] * PER_CELL // 1000}",
 }
 
 

@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass, field, replace
 
+import moocore
 import numpy as np
 from lab import Lab, generated, parser, print_table
 from optuna_search import optuna_search
+from scipy import stats
 
 from bonsma_hpc.cluster.workshop import Batch, Job
 from bonsma_hpc.config import Settings
 from bonsma_hpc.config_loading import resolve
 from bonsma_hpc.report.study_results import holm, signed_rank_p
 from bonsma_hpc.search.algorithms import start_search
-from bonsma_hpc.search.dominance import hypervolume, pareto_front
+from bonsma_hpc.search.dominance import pareto_front
 from bonsma_hpc.search.protocol import Evaluate, Scored, Search
 from bonsma_hpc.spaces.radio import RadioSpace
 from bonsma_hpc.training.recipes import Recipes
@@ -40,6 +42,11 @@ class Run:
 
     def best_within(self, parameters: int) -> float:
         return max((s.accuracy for s in self.front if s.parameters <= parameters), default=0)
+
+    def volume(self, floor: int) -> float:
+        """The hypervolume if a network under `floor` parameters counted as that large."""
+        points = [(s.error, np.log10(max(s.parameters, floor))) for s in self.front]
+        return float(moocore.hypervolume(points, ref=(1, 6)))
 
 
 def begin(arm: str, settings: Settings, frame_length: int, classes: int) -> Search:
@@ -72,27 +79,30 @@ def job(search: Search, recipes: Recipes, run: Run) -> Job:
 
 
 def report(trained: dict[str, list[Run]]) -> None:
-    volumes = {
-        arm: np.array([hypervolume(run.front, "parameters") for run in runs])
-        for arm, runs in trained.items()
-    }
-    leads = {arm: volumes[ARMS[0]] - volumes[arm] for arm in ARMS[1:]}
-    corrected = dict(zip(leads, holm(list(map(signed_rank_p, leads.values()))), strict=True))
     rows = [
         [
             arm,
             f"{np.mean([len(run.cpu_seconds) for run in runs]):.0f}",
             f"{np.mean([sum(run.cpu_seconds.values()) for run in runs]):.0f}",
             *(f"{np.median([run.best_within(size) for run in runs]):.1%}" for size in SIZES),
-            f"{volumes[arm].mean():.3f} ± {volumes[arm].std():.3f}",
-            *([int(sum(leads[arm] > 0)), f"{corrected[arm]:.3f}"] if arm in leads else ["", ""]),
         ]
         for arm, runs in trained.items()
     ]
-    within = (f"Best within {size:,}" for size in SIZES)
-    header = ["Arm", "Trainings", "CPU seconds", *within, "Hypervolume", "Our wins", "p"]
-    print_table(header, rows)
-    print_table(ARMS, np.round(list(volumes.values()), 3).T.tolist())
+    print_table(["Arm", "Trainings", "CPU seconds", *(f"Best within {s:,}" for s in SIZES)], rows)
+    for floor in (1, SIZES[0]):
+        print(f"Hypervolume, with no credit for sizes under {floor}:")
+        compare({arm: [run.volume(floor) for run in runs] for arm, runs in trained.items()})
+
+
+def compare(volumes: dict[str, list[float]]) -> None:
+    ours, *rivals = volumes
+    leads = [np.subtract(volumes[ours], volumes[arm]) for arm in rivals]
+    rows = [[ours, f"{np.mean(volumes[ours]):.3f}", "", "", "", ""]]
+    for arm, lead, p in zip(rivals, leads, holm(list(map(signed_rank_p, leads))), strict=True):
+        low, high = stats.ttest_1samp(lead, 0).confidence_interval()
+        figures = f"{lead.mean():.3f}", f"{low:.3f} to {high:.3f}", f"{sum(lead > 0)}", f"{p:.3f}"
+        rows.append([arm, f"{np.mean(volumes[arm]):.3f}", *figures])
+    print_table(["Arm", "Hypervolume", "Our lead", "95% interval", "Our wins", "p"], rows)
 
 
 def main() -> None:
