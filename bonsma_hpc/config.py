@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.search.names import Algorithm, SpaceKind
 
-Baseline = Literal["lstm", "resnet", "resnext", "cnn"]
+Baseline = Literal["lstm", "resnet", "resnext", "cnn", "ulcnn", "pet-cgdnn"]
 Preset = Literal["fast", "paper"]
 Precision = Literal["float32", "bfloat16"]
 Symmetry = Literal["negation", "conjugation", "rotation"]
@@ -119,6 +119,12 @@ class TrainingSettings(Budget):
     short_share: Annotated[Positive, Field(lt=1)] = 0.25
     scale_input: bool
     augment: bool
+    locked: bool = True
+    """Augment only with the data's own symmetries: no other phase, time shift or frequency."""
+    time_shift: NotNegative = 8.0
+    """Samples either way."""
+    frequency_offset: Annotated[NotNegative, Field(le=0.5)] = 0.001
+    """Cycles a sample either way."""
     validate_each_epoch: bool
     max_validation_frames: CountOrZero
     precision: Precision | Literal["auto"]
@@ -242,6 +248,7 @@ PRESETS: dict[str, dict[str, Any]] = {
             "weight_decay": 0.03,
             "scale_input": True,
             "augment": True,
+            "locked": False,
             "validate_each_epoch": False,
             "max_validation_frames": 20_000,
             "precision": "auto",

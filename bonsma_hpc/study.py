@@ -54,9 +54,10 @@ class _FileSpelling(Settings):
     arms: list[_ArmSpelling]
 
 
-def read_study_file(path: Path) -> tuple[Choices, Study]:
-    """What the arms have in common, and the study."""
-    common = read_choices(path, _FileSpelling)
+def read_study_file(path: Path, flags: Choices | None = None) -> tuple[Choices, Study]:
+    """What the arms have in common, and the study. `flags` override the file, in every arm."""
+    flags = flags or {}
+    common = overlay(read_choices(path, _FileSpelling), flags)
     if "seed" in common:
         raise BadInput("A study takes seeds, not seed: write seeds = [1, 2, 3], or seeds = 3.")
     seeds, tables = common.pop("seeds", None), common.pop("arms", None)
@@ -69,7 +70,7 @@ def read_study_file(path: Path) -> tuple[Choices, Study]:
         common = overlay(_UNDER_A_BUDGET, common)
     study = Study(
         seeds=_parse_seeds(seeds, MAX_SEARCHES // len(tables)),
-        arms=[_parse_arm(table, common, base, path.parent) for table in tables],
+        arms=[_parse_arm(overlay(table, flags), common, base, path.parent) for table in tables],
     )
     if len({bool(arm.settings.final.steps or arm.settings.final.epochs) for arm in study.arms}) > 1:
         raise BadInput("Only some arms skip the final training, which is unfair. Let all or none.")

@@ -7,6 +7,7 @@ import typer
 
 from bonsma_hpc.cli import options
 from bonsma_hpc.cli.job import Job
+from bonsma_hpc.cli.options import given
 from bonsma_hpc.cluster.defaults import CHECKPOINT_STEPS, HANG_TIME
 
 
@@ -15,6 +16,7 @@ def compare(
     data: options.DataOption,
     config: Annotated[Path, typer.Option(help="A TOML file of arms and seeds.")],
     test_data: options.TestDataOption = None,
+    locked: options.LockedOption = None,
     workers: options.WorkersOption = None,
     device: options.DeviceOption = "auto",
     trainers_per_gpu: options.TrainersPerGpuOption = 1,
@@ -27,6 +29,7 @@ def compare(
     """Run algorithms, ablations and baselines over several seeds, and compare them."""
     from bonsma_hpc.study import read_study_file
 
+    flags = given(training=given(locked=locked))
     Job(
         run=study,
         data=data,
@@ -39,4 +42,4 @@ def compare(
         checkpoint_steps=checkpoint_steps,
         hang_time=hang_time,
         dry_run=dry_run,
-    ).launch(lambda: read_study_file(config))
+    ).launch(lambda: read_study_file(config, flags))

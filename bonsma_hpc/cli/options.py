@@ -27,6 +27,10 @@ ConfigOption = Annotated[Path | None, typer.Option(help="A TOML file of settings
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Estimate the cost; write nothing.")]
 PresetOption = Annotated[Literal["fast", "paper"] | None, setting("Default: fast.")]
 SeedOption = Annotated[int | None, setting("Of every random draw but the split.")]
+LockedOption = Annotated[
+    bool | None,
+    setting("The receiver locks carrier and symbol timing: train without offsets.", "--locked"),
+]
 
 ClassOption = Annotated[
     list[str] | None, setting("Keep this class; repeat for more.", "--class", panel=FRAMES)

@@ -21,6 +21,7 @@ def search(
     preset: options.PresetOption = None,
     algorithm: Annotated[Algorithm | None, setting("Default: bonsma.")] = None,
     seed: options.SeedOption = None,
+    locked: options.LockedOption = None,
     population: Annotated[int | None, setting("Networks kept in each generation.")] = None,
     generations: Annotated[int | None, setting("May be raised when resuming.")] = None,
     max_parameters: Annotated[int | None, setting("No larger network is trained.")] = None,
@@ -61,7 +62,7 @@ def search(
             max_macs=max_macs,
             objective=objective,
         ),
-        training=given(steps=steps, epochs=epochs),
+        training=given(steps=steps, epochs=epochs, locked=locked),
         final=given(steps=final_steps, epochs=final_epochs),
     )
 

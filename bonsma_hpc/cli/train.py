@@ -17,14 +17,16 @@ def train(
     network: Annotated[
         str,
         typer.Option(
-            metavar="lstm|resnet|resnext|cnn|FILE.json",
-            help="One of the paper's baselines, or a file from a run's networks folder.",
+            metavar="NAME|FILE.json",
+            help="lstm, resnet, resnext or cnn (the paper's baselines), ulcnn or pet-cgdnn (recent "
+            "rivals), or a file from a run's networks folder.",
         ),
     ],
     test_data: options.TestDataOption = None,
     config: options.ConfigOption = None,
     preset: options.PresetOption = None,
     seed: options.SeedOption = None,
+    locked: options.LockedOption = None,
     steps: Annotated[int | None, setting("Default: those of a search's final training.")] = None,
     epochs: Annotated[int | None, setting("The same, in epochs.")] = None,
     classes: options.ClassOption = None,
@@ -49,6 +51,7 @@ def train(
         preset=preset,
         seed=seed,
         data=options.frame_choices(classes, exclude_class, min_snr, max_snr, per_cell),
+        training=given(locked=locked),
         final=given(steps=steps, epochs=epochs),
     )
 

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,6 @@ from numpy.typing import NDArray
 from bonsma_hpc.config import DataSettings, Settings, Symmetry
 from bonsma_hpc.data import separate_test
 from bonsma_hpc.data.dataset import DataSet, open_dataset
-from bonsma_hpc.data.phase import has_fixed_phase
 from bonsma_hpc.data.scan import scan
 from bonsma_hpc.data.selection import Mask, refuse_simultaneous_classes, thinned, wanted_frames
 from bonsma_hpc.data.sources.source import Reading
@@ -71,7 +71,6 @@ def take_in(
     shares = SHARES_WITHOUT_TEST if test else SHARES
     used, split = _split(whole, scanned.digests, wanted, usable, shares, settings)
     dataset = whole.take(used)
-    symmetries = stored.symmetries if stored else _safe_symmetries(dataset, split)
     snrs = dataset.snrs
     if test:
         dataset = separate_test.joined(dataset, test)
@@ -90,7 +89,7 @@ def take_in(
         classes=dataset.classes,
         split_frames=tuple(np.bincount(split, minlength=SPLITS).tolist()),
         split_sha256=_hash(split, used),
-        symmetries=symmetries,
+        symmetries=_symmetries(whole),
         sample_rate=dataset.sample_rate,
         snr_range=None if snrs is None else (snrs.min(), snrs.max()),
         test_file=test_file,
@@ -186,11 +185,6 @@ def _without_frames(dataset: DataSet) -> DataSet:
     return copy.deepcopy(dataset)
 
 
-def _safe_symmetries(dataset: DataSet, split: Split) -> tuple[Symmetry, ...]:
-    """Conjugation swaps sidebands, so it must be declared; rotation discards a fixed phase."""
-    safe: list[Symmetry] = ["negation"]
-    if "conjugation" in dataset.symmetries:
-        safe.append("conjugation")
-    if "rotation" in dataset.symmetries or not has_fixed_phase(dataset, split):
-        safe.append("rotation")
-    return tuple(safe)
+def _symmetries(dataset: DataSet) -> tuple[Symmetry, ...]:
+    """Conjugation swaps sidebands and rotation discards a locked phase: both must be declared."""
+    return tuple(s for s in get_args(Symmetry) if s == "negation" or s in dataset.symmetries)

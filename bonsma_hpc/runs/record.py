@@ -41,7 +41,7 @@ class DataFacts(BaseModel):
     split_frames: tuple[int, int, int]
     split_sha256: str
     symmetries: tuple[Symmetry, ...]
-    """Those that augmentation may use."""
+    """Those that augmentation may use even for a locked receiver."""
     sample_rate: float | None = None
     snr_range: tuple[float, float] | None = None
     test_file: SeparateTest | None = None

@@ -63,10 +63,15 @@ class Batches:
             self._epoch = epoch
         return np.asarray(self._order[place])
 
-    def transforms(self, step: int) -> NDArray[np.float32]:
-        recipe = self._recipe
+    def draws(self, step: int) -> dict[str, NDArray[np.float32]]:
+        """Each frame's augmentation. Delays are in samples, and frequencies in cycles a sample."""
+        recipe, count = self._recipe, self._recipe.batch_size
         rng = generator_for(recipe.seed, "augment", step)
-        return draw_transforms(recipe.batch_size, recipe.augmentations, rng)
+        draws = {"transforms": draw_transforms(count, recipe.augmentations, rng)}
+        for name, most in (("delays", recipe.time_shift), ("frequencies", recipe.frequency_offset)):
+            if most:
+                draws[name] = rng.uniform(-most, most, count).astype(np.float32)
+        return draws
 
 
 def draw_transforms(

@@ -13,6 +13,7 @@ import numpy as np
 from keras import ops
 
 from bonsma_hpc.training import backend
+from bonsma_hpc.training.augmentation import augmented
 from bonsma_hpc.training.backend import Tensor
 from bonsma_hpc.training.batches import Batches, Part
 from bonsma_hpc.training.task import Recipe
@@ -63,16 +64,17 @@ class Learner:
         """Take `count` steps, at most MOST_STEPS_PER_CALL, in one call."""
         steps = range(first, first + count)
         places = np.stack([self._batches.places(step) for step in steps])
-        transforms = np.stack([self._batches.transforms(step) for step in steps])
+        draws = [self._batches.draws(step) for step in steps]
         batches: dict[str, Any] = {
             "labels": self._train.labels(places),
             "steps": np.array(steps, np.int32),
             "rates": np.array([self._rates(step) for step in steps], np.float32),
         }
+        batches |= {name: np.stack([draw[name] for draw in draws]) for name in draws[0]}
         if self._resident is None:
-            batches["frames"] = self._train.frames(places) @ transforms
+            batches["frames"] = self._train.frames(places)
         else:
-            batches |= {"places": places.astype(np.int32), "transforms": transforms}
+            batches["places"] = places.astype(np.int32)
         padded = {name: _pad(column) for name, column in batches.items()}
         arguments = ops.convert_to_tensor(count, "int32"), padded
         return State(*self._compiled_steps(tuple(state), self._resident, *arguments))
@@ -114,8 +116,8 @@ class Learner:
         def one_step(at: Tensor, state: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
             batch = {name: column[at] for name, column in batches.items()}
             if resident is not None:
-                frames = ops.take(resident, batch["places"], axis=0)
-                batch["frames"] = ops.matmul(frames, batch["transforms"])
+                batch["frames"] = ops.take(resident, batch["places"], axis=0)
+            batch["frames"] = augmented(batch["frames"], batch)
             return tuple(self._adam_step(State(*state), batch))
 
         return ops.fori_loop(0, count, one_step, state)

@@ -11,6 +11,8 @@ from bonsma_hpc.training.task import Recipe, Training
 _SAMPLES_PER_BATCH = 16_384
 _BATCH_RANGE = (32, 256)
 _FINAL_VALIDATIONS = 8
+# What a shift brings into a frame is only a mirror image of the signal.
+_MOST_SHIFTED_SHARE = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,11 @@ class Recipes:
         epoch = math.ceil(self.training_frames / batch_size)
         steps = budget.steps or (budget.epochs or 0) * epoch
         occasionally = math.ceil(steps / _FINAL_VALIDATIONS) if final else 0
+        unlocked = training.augment and not training.locked
+        symmetries = self.symmetries if training.augment else ()
+        if unlocked and "rotation" not in symmetries:
+            symmetries += ("rotation",)
+        shift = min(training.time_shift, self.frame_length * _MOST_SHIFTED_SHARE)
         return Recipe(
             seed=self.settings.seed,
             steps=steps,
@@ -58,7 +65,9 @@ class Recipes:
             clip_norm=training.clip_norm,
             weight_decay=training.weight_decay,
             scale_input=training.scale_input,
-            augmentations=self.symmetries if training.augment else (),
+            augmentations=symmetries,
+            time_shift=shift if unlocked else 0.0,
+            frequency_offset=training.frequency_offset if unlocked else 0.0,
             validate_every=epoch if training.validate_each_epoch else occasionally,
             max_validation_frames=training.max_validation_frames,
             precision=self.precision,

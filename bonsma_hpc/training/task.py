@@ -26,6 +26,10 @@ class Recipe(BaseModel):
     weight_decay: float = 0.0
     scale_input: bool = False
     augmentations: tuple[Symmetry, ...] = ()
+    time_shift: float = 0.0
+    """Each frame is delayed by up to this many samples, either way."""
+    frequency_offset: float = 0.0
+    """And moved by up to this many cycles a sample."""
     validate_every: int = 0
     """Steps between validations, besides the one at the end. The best one counts."""
     max_validation_frames: int = 0

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from bonsma_hpc.config_loading import resolve
 from bonsma_hpc.training.batches import Batches, draw_transforms
@@ -43,3 +44,25 @@ def test_the_paper_counts_epochs_and_fast_counts_steps():
     assert recipes({}, 2000, length=1024).search.batch_size == 32
     assert recipes({}, 20).search.batch_size == 20
     assert recipes({"final": {"epochs": 0}}, 2000).final is None
+
+
+def offsets(choices, length=128):
+    recipe = recipes(choices, 2000, length).final
+    return recipe.augmentations, recipe.time_shift, recipe.frequency_offset
+
+
+def test_fast_trains_under_every_offset_unless_the_receiver_locks():
+    assert offsets({}) == (("negation", "rotation"), 8, 0.001)
+    assert offsets({}, length=2) == (("negation", "rotation"), 0.25, 0.001)
+    assert offsets({"training": {"locked": True}}) == (("negation",), 0, 0)
+    assert offsets({"training": {"augment": False}}) == offsets({"preset": "paper"}) == ((), 0, 0)
+
+
+def test_offsets_fill_their_ranges_and_depend_on_the_seed_and_step_alone():
+    recipe = recipes({}, 2000).final
+    draws = Batches(2000, recipe).draws(7)
+    for name, most in (("delays", 8), ("frequencies", 0.001)):
+        assert [draws[name].min(), draws[name].max()] == pytest.approx([-most, most], rel=0.1)
+        assert len(set(draws[name])) == recipe.batch_size
+    np.testing.assert_equal(Batches(2000, recipe).draws(7), draws)
+    assert (Batches(2000, recipe).draws(8)["delays"] != draws["delays"]).all()

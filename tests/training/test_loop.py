@@ -16,6 +16,7 @@ from bonsma_hpc.networks.layers import Conv, GlobalPool, Norm, View
 from bonsma_hpc.networks.network import NetworkBuilder
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.training import learner as learner_module
+from bonsma_hpc.training.augmentation import augmented
 from bonsma_hpc.training.batches import Batches, Part
 from bonsma_hpc.training.feed import resident_frames
 from bonsma_hpc.training.learner import Learner
@@ -39,6 +40,8 @@ RECIPE = Recipe(
     weight_decay=0.1,
     scale_input=True,
     augmentations=("rotation",),
+    time_shift=2.0,
+    frequency_offset=0.001,
     validate_every=40,
     final=True,
 )
@@ -77,7 +80,7 @@ def test_steps_equal_those_of_keras_own_optimiser(splits):
         state = learner.advance(state, step, 1)
         optimiser.learning_rate = learner_module.learning_rate(recipe, step)
         places = batches.places(step)
-        frames = splits.train.frames(places) @ batches.transforms(step)
+        frames = augmented(splits.train.frames(places), batches.draws(step))
         reference.train_on_batch(frames, splits.train.labels(places))
     learner.load_into_model(state)
     for ours, theirs in zip(learner.model.get_weights(), reference.get_weights(), strict=True):
