@@ -1,7 +1,8 @@
-"""Speech-like sound for the analog modulations.
+"""Sound for the analog modulations.
 
 A burst lasts a few milliseconds, less than one sound of speech, so each is a single steady
-stretch: voiced (the harmonics of a pitch, shaped by formants) or noisy (a band of hiss).
+stretch: voiced (the harmonics of a pitch, shaped by formants) or noisy (a band of hiss). Music,
+as a broadcaster compresses it, fills its band evenly.
 """
 
 import numpy as np
@@ -16,16 +17,18 @@ FORMANT_GAINS = (1.0, 0.5, 0.2)
 FORMANT_WIDTH_HZ = 120
 HISS_CENTRE_HZ = (2000, 6000)
 HISS_WIDTH_HZ = 1200
+MUSIC_BAND_HZ = (2500, 8000)
 STEP_HZ = 20
 HIGHEST_HZ = 8000
 
 
 def analytic_audio(
-    rng: np.random.Generator, bursts: int, samples: int, sample_rate: float
+    rng: np.random.Generator, bursts: int, samples: int, sample_rate: float, music: float = 0.0
 ) -> NDArray[np.complex128]:
     """(bursts, samples): the sound in the real part, its Hilbert transform in the imaginary.
 
     Each stretch has RMS_LEVEL in the long run; a short burst of it can be louder or softer.
+    `music` is the share of bursts that are not speech.
     """
     frequencies = np.arange(0, HIGHEST_HZ + 1, STEP_HZ)
     pitch = STEP_HZ * np.round(rng.uniform(*PITCH_HZ, (bursts, 1)) / STEP_HZ)
@@ -37,6 +40,9 @@ def analytic_audio(
     noisy = _resonance(frequencies, rng.uniform(*HISS_CENTRE_HZ, (bursts, 1)), HISS_WIDTH_HZ)
 
     amplitudes = np.where(rng.random((bursts, 1)) < VOICED_SHARE, voiced, noisy)
+    if music:
+        band = frequencies <= rng.uniform(*MUSIC_BAND_HZ, (bursts, 1))
+        amplitudes = np.where(rng.random((bursts, 1)) < music, band, amplitudes)
     amplitudes[:, 0] = 0
     amplitudes *= RMS_LEVEL * np.sqrt(2) / np.linalg.norm(amplitudes, axis=1, keepdims=True)
     spectrum = amplitudes * np.exp(2j * np.pi * rng.random(amplitudes.shape))

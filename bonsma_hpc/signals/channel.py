@@ -62,9 +62,9 @@ class Channel:
         count, samples = bursts.shape
         delay, frequency, phase = rng.uniform(-1, 1, (3, count, 1))
         if self.timing_offset or self.fading != Fading.NONE:
-            response = _delay_response(self.timing_offset * delay, samples)
+            response = delay_response(self.timing_offset * delay, samples)
             if self.fading != Fading.NONE:
-                paths = _delay_response(PATH_DELAYS[:, None], samples)
+                paths = delay_response(PATH_DELAYS[:, None], samples)
                 response *= np.einsum("bp,pf->bf", self.path_gains(rng, count), paths)
             bursts = fft.ifft(fft.fft(bursts) * response)
         if self.frequency_offset or self.phase_offset:
@@ -97,6 +97,6 @@ def _complex_normal(rng: np.random.Generator, shape: tuple[int, ...]) -> Signal:
     return rng.normal(scale=math.sqrt(0.5), size=(*shape, 2)).view(np.complex128)[..., 0]
 
 
-def _delay_response(delays: NDArray[np.float64], samples: int) -> Signal:
+def delay_response(delays: NDArray[np.float64], samples: int) -> Signal:
     """(n, 1) delays in samples, whole or not -> (n, samples) frequency responses."""
     return np.asarray(np.exp(-2j * np.pi * delays * fft.fftfreq(samples)))

@@ -71,3 +71,13 @@ def _odd_levels(count: int) -> NDArray[np.float64]:
 
 def _unit_power(points: Points) -> Points:
     return points / float(np.sqrt(np.mean(np.abs(points) ** 2)))
+
+
+ALPHABETS: dict[str, Points] = {
+    "BPSK": psk(2),
+    "QPSK": psk(4, np.pi / 4),
+    "8PSK": psk(8),
+    "PAM4": pam(4),
+    **{f"{order}QAM": qam(order) for order in (16, 32, 64, 128, 256)},
+    **{f"{order}APSK": apsk(order) for order in APSK_RINGS},
+}

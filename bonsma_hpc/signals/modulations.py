@@ -1,4 +1,4 @@
-"""The twenty modulators.
+"""The twenty modulators of the paper's sets.
 
 Each is called as `modulator(rng, bursts, samples, samples_per_symbol)` and returns a complex
 (bursts, samples) array of independent, noise-free bursts with unit expected power. A symbol's
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import ndimage, signal
 
 from bonsma_hpc.signals import audio, pulses
-from bonsma_hpc.signals.constellations import Points, apsk, pam, psk, qam
+from bonsma_hpc.signals.constellations import ALPHABETS, Points
 
 Signal = NDArray[np.complex128]
 Modulator = Callable[[np.random.Generator, int, int, int], Signal]
@@ -36,7 +36,7 @@ def offset_qpsk(
     """QPSK through a plain raised cosine, with I and Q half a symbol apart."""
     taps = pulses.raised_cosine(samples_per_symbol)
     lag = samples_per_symbol // 2
-    aligned = _pulse_train(psk(4, np.pi / 4), taps, rng, bursts, samples + lag, samples_per_symbol)
+    aligned = _pulse_train(ALPHABETS["QPSK"], taps, rng, bursts, samples + lag, samples_per_symbol)
     return np.asarray(aligned.real[:, :samples] + 1j * aligned.imag[:, lag:])
 
 
@@ -53,7 +53,7 @@ def binary_fsk(
     bits = rng.choice([-1.0, 1.0], (bursts, samples // samples_per_symbol + 1))
     frequency = np.repeat(bits, samples_per_symbol, axis=1)
     if bandwidth_time is not None:
-        width_in_symbols = np.sqrt(np.log(2)) / (2 * np.pi * bandwidth_time)
+        width_in_symbols = float(pulses.gaussian_width(bandwidth_time))
         frequency = ndimage.gaussian_filter1d(frequency, width_in_symbols * samples_per_symbol)
     turned = (np.cumsum(frequency, axis=1) - frequency)[:, :samples]
     return np.asarray(np.exp(1j * np.pi * index / samples_per_symbol * turned))
@@ -97,18 +97,11 @@ def _pulse_train(
 
 
 MODULATORS: dict[str, Modulator] = {
-    "BPSK": partial(linear, psk(2)),
-    "QPSK": partial(linear, psk(4, np.pi / 4)),
-    "8PSK": partial(linear, psk(8)),
-    "16QAM": partial(linear, qam(16)),
-    "64QAM": partial(linear, qam(64)),
-    "PAM4": partial(linear, pam(4)),
+    **{name: partial(linear, points) for name, points in ALPHABETS.items()},
+    "OQPSK": offset_qpsk,
     "GFSK": partial(binary_fsk, index=1.0, bandwidth_time=0.35),
     "CPFSK": partial(binary_fsk, index=0.5),
     "BFM": broadcast_fm,
     "DSB-AM": double_sideband,
     "SSB-AM": lower_sideband,
-    "OQPSK": offset_qpsk,
-    **{f"{order}QAM": partial(linear, qam(order)) for order in (32, 128, 256)},
-    **{f"{order}APSK": partial(linear, apsk(order)) for order in (16, 32, 64, 128, 256)},
 }

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bonsma_hpc.signals.channel import Channel, add_noise
-from bonsma_hpc.signals.modulations import MODULATORS
+from bonsma_hpc.signals.modulations import MODULATORS, Signal
 
 SNRS_DB = tuple(range(-6, 19, 2))
 
@@ -31,20 +31,24 @@ class SignalSet:
         sent = MODULATORS[name](rng, count, samples, self.samples_per_symbol)
         received = add_noise(rng, channel.apply(rng, sent)[:, GUARD:-GUARD], snr_db)
         window = rng.integers(WINDOW_STARTS, size=(count, 1)) + np.arange(self.frame_length)
-        frames = np.take_along_axis(received, window, axis=1)
-        frames /= np.linalg.norm(frames, axis=1, keepdims=True)
-        return np.stack([frames.real, frames.imag], axis=-1, dtype=np.float32)
+        return as_frames(np.take_along_axis(received, window, axis=1))
+
+
+def as_frames(received: Signal) -> NDArray[np.float32]:
+    """I and Q, with unit energy."""
+    frames = received / np.linalg.norm(received, axis=1, keepdims=True)
+    return np.stack([frames.real, frames.imag], axis=-1, dtype=np.float32)
 
 
 def symmetries(channel: Channel) -> tuple[str, ...]:
     """The changes to a frame that leave every class's distribution as it is.
 
-    Conjugation would swap sidebands at baseband, but both AM classes are real signals.
+    Conjugation swaps sidebands, but the paper's AM is real, and the field set's SSB has both.
     """
     return ("conjugation", "negation", *(("rotation",) if channel.randomises_phase else ()))
 
 
-_BASELINE_CLASSES = (
+BASELINE_CLASSES = (
     *("BPSK", "QPSK", "8PSK", "16QAM", "64QAM", "PAM4"),
     *("GFSK", "CPFSK", "BFM", "DSB-AM", "SSB-AM"),
 )
@@ -53,8 +57,8 @@ _FURTHER_CLASSES = (
     *("16APSK", "32APSK", "64APSK", "128APSK", "256APSK"),
 )
 SETS = {
-    "baseline": SignalSet(_BASELINE_CLASSES, frame_length=128, samples_per_symbol=4),
+    "baseline": SignalSet(BASELINE_CLASSES, frame_length=128, samples_per_symbol=4),
     "extended": SignalSet(
-        _BASELINE_CLASSES + _FURTHER_CLASSES, frame_length=1024, samples_per_symbol=8
+        BASELINE_CLASSES + _FURTHER_CLASSES, frame_length=1024, samples_per_symbol=8
     ),
 }
