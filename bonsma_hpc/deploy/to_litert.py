@@ -20,9 +20,11 @@ _NETWORK_LAYER = re.compile(r"\bnode\d+")
 
 def write_litert(model: keras.Model, about: About, path: Path, calibration: Floats | None) -> None:
     """In int8 if there are `calibration` frames."""
-    if calibration is not None and any(isinstance(x, keras.layers.RNN) for x in model.layers):
+    recurrent = [layer for layer in model.layers if isinstance(layer, keras.layers.RNN)]
+    if calibration is not None and recurrent:
+        kind = "a GRU" if isinstance(recurrent[0], keras.layers.GRU) else "an LSTM"
         raise BadInput(
-            f"Network {about.network} has an LSTM, which cannot be exported in int8. "
+            f"Network {about.network} has {kind}, which cannot be exported in int8. "
             "Leave out --int8."
         )
     with mock.patch.object(tf.nn, "bias_add", _add_bias):

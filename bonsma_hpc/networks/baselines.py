@@ -1,4 +1,4 @@
-"""The four hand-designed networks of the paper's Table III, for any frame length."""
+"""Hand-designed networks for any frame length: the paper's Table III, and two later rivals."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -6,10 +6,17 @@ from typing import Literal
 from bonsma_hpc.networks.layers import (
     Activate,
     AmplitudePhase,
+    ChannelAttention,
+    ComplexConv,
+    ComplexNorm,
     Conv,
     Dense,
+    DepthwiseConv,
+    Derotate,
     Dropout,
     GlobalPool,
+    Gru,
+    Interleave,
     Lstm,
     Merge,
     Pool,
@@ -19,6 +26,8 @@ from bonsma_hpc.networks.network import Network, NetworkBuilder
 
 # The shortest frame of which seven unpadded convolutions and poolings leave a sample.
 _UNPADDED_FROM = 382
+# The same for PET-CGDNN's two convolutions.
+_PET_UNPADDED_FROM = 12
 
 
 def lstm(frame_length: int, classes: int) -> Network:
@@ -64,6 +73,35 @@ def resnext(frame_length: int, classes: int) -> Network:
     return builder.finish(classes)
 
 
+def ulcnn(frame_length: int, classes: int) -> Network:
+    """The ultra-lite CNN of arXiv 2208.04659."""
+    builder = NetworkBuilder(frame_length)
+    for layer in (ComplexConv(16, 5), ComplexNorm(), Activate("relu")):
+        builder.add(layer)
+    units = []
+    for _ in range(6):
+        builder.add(DepthwiseConv(5, stride=2))
+        builder.add_normalised(Conv(32, 1, "linear"), "relu")
+        # Its authors' "channel shuffle" permutes time as they coded it, and so it does here.
+        builder.add(Interleave())
+        units.append(builder.add(ChannelAttention(2)))
+    first, second, third = (builder.add(GlobalPool("average"), unit) for unit in units[-3:])
+    builder.add(Merge("add"), builder.add(Merge("add"), first, second), third)
+    return builder.finish(classes)
+
+
+def pet_cgdnn(frame_length: int, classes: int) -> Network:
+    """A learned phase correction, two convolutions and a GRU."""
+    builder = NetworkBuilder(frame_length)
+    builder.add(GlobalPool("flatten"))
+    builder.add(Derotate(), 0, builder.add(Dense(1, "linear")))
+    padding: Literal["same", "valid"] = "valid" if frame_length >= _PET_UNPADDED_FROM else "same"
+    builder.add(Conv(75, 8, "relu", padding=padding))
+    builder.add(Conv(25, 5, "relu", padding=padding))
+    builder.add(Gru(128))
+    return builder.finish(classes)
+
+
 def _add_trunk(builder: NetworkBuilder, frames: int, blocks: int) -> int:
     builder.add(Conv(64, 3, "linear"), frames)
     builder.add(Pool("max"))
@@ -90,4 +128,6 @@ BASELINES: dict[str, Callable[[int, int], Network]] = {
     "resnet": resnet,
     "resnext": resnext,
     "cnn": cnn,
+    "ulcnn": ulcnn,
+    "pet-cgdnn": pet_cgdnn,
 }

@@ -7,8 +7,10 @@ from bonsma_hpc.networks.layers import (
     Activate,
     Conv,
     Dense,
+    Derotate,
     Dropout,
     GlobalPool,
+    Gru,
     Layer,
     Lstm,
     Merge,
@@ -20,7 +22,7 @@ from bonsma_hpc.networks.layers import (
 def check_node(layer: Layer, inputs: Sequence[int], over_time: Sequence[bool]) -> bool:
     """`over_time` says which earlier tensors have a time axis. Returns whether this one has."""
     _check_numbers(layer)
-    wanted = 2 if isinstance(layer, Merge | Resample) else 1
+    wanted = 2 if isinstance(layer, Merge | Resample | Derotate) else 1
     if len(inputs) != wanted:
         raise ValueError(f"it takes {wanted} input{'s' * (wanted > 1)}, not {len(inputs)}")
     if not all(0 <= source < len(over_time) for source in inputs):
@@ -30,8 +32,8 @@ def check_node(layer: Layer, inputs: Sequence[int], over_time: Sequence[bool]) -
         if has != needs:
             side = "before" if needs else "after"
             raise ValueError(f"its input {source} must come from {side} global pooling")
-    ends_time = isinstance(layer, GlobalPool) or (isinstance(layer, Lstm) and layer.last_step_only)
-    return found[0] and not ends_time
+    last_step_only = isinstance(layer, Lstm) and layer.last_step_only
+    return found[0] and not (last_step_only or isinstance(layer, GlobalPool | Gru))
 
 
 def _check_numbers(layer: Layer) -> None:
@@ -48,7 +50,7 @@ def _needs_time(layer: Layer, found: Sequence[bool]) -> list[bool]:
     match layer:
         case Dense():
             return [False]
-        case Resample() | Merge(mode="gate"):
+        case Resample() | Derotate() | Merge(mode="gate"):
             return [True, False]
         case Norm() | Activate() | Dropout() | Merge(mode="add" | "multiply" | "concat_channels"):
             return [found[0]] * len(found)

@@ -67,11 +67,45 @@ class DepthwiseConv:
     """One kernel for each channel, without a bias. A one-tap `Conv` after it mixes them."""
 
     kernel: int
+    stride: int = 1
     kind: Literal["depthwise"] = "depthwise"
 
     def footprint(self, source: Shape) -> Footprint:
         weights = self.kernel * source.channels
-        return Footprint(source, weights, weights * source.length)
+        length = math.ceil(source.length / self.stride)
+        return Footprint(Shape(length, source.channels), weights, weights * length)
+
+
+@dataclass(frozen=True)
+class ComplexConv:
+    """`filters` complex kernels and biases, with "same" padding.
+
+    A complex tensor has its real parts in the first half of its channels, as a frame has.
+    """
+
+    filters: int
+    kernel: int
+    kind: Literal["complex_conv"] = "complex_conv"
+
+    def footprint(self, source: Shape) -> Footprint:
+        _require_complex(source)
+        weights, outputs = self.kernel * source.channels * self.filters, 2 * self.filters
+        shape = Shape(source.length, outputs)
+        return Footprint(shape, weights + outputs, 2 * weights * source.length)
+
+
+@dataclass(frozen=True)
+class ComplexNorm:
+    """Batch normalisation that whitens each complex channel (Trabelsi et al., 2018).
+
+    A symmetric 2 by 2 gain and a complex bias are trained. Five running statistics are not.
+    """
+
+    kind: Literal["complex_norm"] = "complex_norm"
+
+    def footprint(self, source: Shape) -> Footprint:
+        _require_complex(source)
+        return Footprint(source, 5 * source.channels // 2, 2 * source.length * source.channels)
 
 
 @dataclass(frozen=True)
@@ -118,6 +152,42 @@ class Lstm:
 
 
 @dataclass(frozen=True)
+class Gru:
+    """The last state of a GRU in cuDNN's form, which has two biases for each gate."""
+
+    units: int
+    kind: Literal["gru"] = "gru"
+
+    def footprint(self, source: Shape) -> Footprint:
+        gates = 3 * self.units
+        weights = (source.channels + self.units) * gates
+        return Footprint(Shape(1, self.units), weights + 2 * gates, weights * source.length)
+
+
+@dataclass(frozen=True)
+class ChannelAttention:
+    """Scales each channel by the sigmoid of a sum: one perceptron's outputs for the channels'
+    means and for their maxima. Its hidden layer has `units` ReLUs."""
+
+    units: int
+    kind: Literal["channel_attention"] = "channel_attention"
+
+    def footprint(self, source: Shape) -> Footprint:
+        weights = 2 * source.channels * self.units
+        return Footprint(source, weights + self.units + source.channels, 2 * weights)
+
+
+@dataclass(frozen=True)
+class Interleave:
+    """Takes samples from the two halves of the time axis in turn. The first may be the longer."""
+
+    kind: Literal["interleave"] = "interleave"
+
+    def footprint(self, source: Shape) -> Footprint:
+        return Footprint(source)
+
+
+@dataclass(frozen=True)
 class AmplitudePhase:
     """In place of I and Q: the amplitude, scaled over the frame, and the phase over π."""
 
@@ -142,6 +212,19 @@ class Resample:
         if steering != (1, 6):
             raise ValueError(f"resampling is steered by 6 numbers, not by {tuple(steering)}")
         return Footprint(source, 0, 7 * source.length)
+
+
+@dataclass(frozen=True)
+class Derotate:
+    """Turns I and Q back by the angle, in radians, that is its second input."""
+
+    kind: Literal["derotate"] = "derotate"
+
+    def footprint(self, source: Shape, angle: Shape) -> Footprint:
+        _require_i_and_q(source)
+        if angle != (1, 1):
+            raise ValueError(f"the angle is 1 number, not {tuple(angle)}")
+        return Footprint(source, 0, 4 * source.length)
 
 
 @dataclass(frozen=True)
@@ -230,14 +313,25 @@ def _require_i_and_q(source: Shape) -> None:
         raise ValueError(f"it reads I and Q, not {source.channels} channels")
 
 
+def _require_complex(source: Shape) -> None:
+    if source.channels % 2:
+        raise ValueError(f"{source.channels} channels do not pair into real and imaginary parts")
+
+
 Layer = Annotated[
     View
     | AmplitudePhase
     | Resample
+    | Derotate
     | Conv
     | DepthwiseConv
+    | ComplexConv
     | Lstm
+    | Gru
     | Norm
+    | ComplexNorm
+    | ChannelAttention
+    | Interleave
     | Activate
     | Dropout
     | Pool

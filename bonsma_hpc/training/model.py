@@ -1,7 +1,6 @@
 """From a network to a Keras model: fused for training, or of stock layers for keeping."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -12,12 +11,18 @@ from bonsma_hpc.keys import generator_for
 from bonsma_hpc.networks.layers import (
     Activate,
     AmplitudePhase,
+    ChannelAttention,
+    ComplexConv,
+    ComplexNorm,
     Conv,
     Dense,
     DepthwiseConv,
+    Derotate,
     Dropout,
     Fold,
     GlobalPool,
+    Gru,
+    Interleave,
     Layer,
     Lstm,
     Merge,
@@ -29,8 +34,10 @@ from bonsma_hpc.networks.layers import (
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.training.backend import Tensor
 from bonsma_hpc.training.branch_conv import BranchConv, gaussian
+from bonsma_hpc.training.complex_layers import FoldedLayer, fused_complex, plain_complex
+from bonsma_hpc.training.composites import channel_attention, interleave
 from bonsma_hpc.training.task import Recipe
-from bonsma_hpc.training.views import amplitude_and_phase, resample, view
+from bonsma_hpc.training.views import amplitude_and_phase, derotate, resample, view
 
 _POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16"}
 # Keras's 0.99 would leave the running statistics far behind in a short training.
@@ -39,35 +46,36 @@ _NORM_MOMENTUM = 0.9
 
 def fused_model(network: Network, recipe: Recipe) -> keras.Model:
     """Maps raw frames to logits."""
-    frames, logits = _connect(network, recipe, _POLICIES[recipe.precision], _fused_conv)
+    frames, logits = _connect(network, recipe, _POLICIES[recipe.precision], fused=True)
     return keras.Model(frames, logits)
 
 
 def plain_model(network: Network, recipe: Recipe) -> keras.Model:
     """Maps raw frames to probabilities in float32, and loads without this package."""
-    frames, logits = _connect(network, recipe, "float32", _plain_conv)
+    frames, logits = _connect(network, recipe, "float32", fused=False)
     return keras.Model(frames, layers.Softmax(name="probabilities")(logits), name=network.id)
 
 
 def copy_weights(network: Network, fused: keras.Model, plain: keras.Model) -> None:
-    for place, node in enumerate(network.nodes):
-        name = _name(place)
-        if isinstance(node.layer, Conv):
-            weights = fused.get_layer(name).get_weights()
-            shares = [np.split(weight, node.layer.branches, axis=-1) for weight in weights]
+    for layer in fused.layers:
+        if isinstance(layer, BranchConv):
+            weights = layer.get_weights()
+            shares = [np.split(weight, layer.conv.branches, axis=-1) for weight in weights]
             for branch, share in enumerate(zip(*shares, strict=True)):
-                plain.get_layer(f"{name}_branch{branch}").set_weights(share)
-        elif network.footprints[place + 1].parameters:
-            plain.get_layer(name).set_weights(fused.get_layer(name).get_weights())
+                plain.get_layer(f"{layer.name}_branch{branch}").set_weights(share)
+        elif isinstance(layer, FoldedLayer):
+            layer.copy_into(plain)
+        elif layer.weights:
+            plain.get_layer(layer.name).set_weights(layer.get_weights())
 
 
 def _name(place: int) -> str:
     return f"node{place + 1}"
 
 
-def _connect(
-    network: Network, recipe: Recipe, policy: str, convolve: Callable[..., Tensor]
-) -> tuple[Tensor, Tensor]:
+def _connect(network: Network, recipe: Recipe, policy: str, fused: bool) -> tuple[Tensor, Tensor]:
+    convolve = _fused_conv if fused else _plain_conv
+    apply_complex = fused_complex if fused else plain_complex
     frames = keras.Input((network.frame_length, 2), name="frames")
     tensors = [_to_unit_rms(frames) if recipe.scale_input else frames]
     for place, node in enumerate(network.nodes):
@@ -78,6 +86,8 @@ def _connect(
         common = {"name": _name(place), "dtype": dtype}
         if isinstance(node.layer, Conv):
             tensors.append(convolve(node.layer, sources[0], seed, **common))
+        elif isinstance(node.layer, ComplexConv | ComplexNorm):
+            tensors.append(apply_complex(node.layer, sources[0], seed, **common))
         elif isinstance(node.layer, AmplitudePhase):
             tensors.append(amplitude_and_phase(sources[0], centred=recipe.scale_input))
         else:
@@ -98,27 +108,29 @@ def _apply(layer: Layer, sources: list[Tensor], seed: int, common: dict[str, Any
             return view(source, mode)
         case Resample():
             return resample(*sources)
+        case Derotate():
+            return derotate(*sources)
+        case ChannelAttention(units):
+            return channel_attention(source, units, seed, **common)
+        case Interleave():
+            return interleave(source, **common)
+        case Gru(units):
+            return layers.GRU(units, **_recurrent(seed, common["name"]))(source)
         case Lstm(units, last_step_only):
-            # In bfloat16, rounding would build up in the cell from step to step.
-            return layers.LSTM(
-                units,
-                return_sequences=not last_step_only,
-                kernel_initializer=xavier,
-                recurrent_initializer=keras.initializers.Orthogonal(seed=seed + 1),
-                name=common["name"],
-                dtype="float32",
-            )(source)
+            options = _recurrent(seed, common["name"])
+            return layers.LSTM(units, return_sequences=not last_step_only, **options)(source)
         case Activate(activation):
             return layers.Activation(activation, **common)(source)
         case Dropout(rate):
             return layers.Dropout(rate, seed=seed, **common)(source)
-        case DepthwiseConv(kernel):
+        case DepthwiseConv(kernel, stride):
             # Xavier's rule would count all channels as inputs, though each output reads one.
             uniform = keras.initializers.RandomUniform(
                 -(limit := math.sqrt(3 / kernel)), limit, seed
             )
             return layers.DepthwiseConv1D(
                 kernel,
+                stride,
                 padding="same",
                 use_bias=False,
                 depthwise_initializer=uniform,
@@ -155,6 +167,16 @@ def _apply(layer: Layer, sources: list[Tensor], seed: int, common: dict[str, Any
             initial = gaussian(initial_weights, seed) or xavier
             return layers.Dense(units, activation, kernel_initializer=initial, **common)(source)
     raise TypeError(f"no Keras layer for {layer}")
+
+
+def _recurrent(seed: int, name: str) -> dict[str, Any]:
+    return {
+        "kernel_initializer": keras.initializers.GlorotUniform(seed),
+        "recurrent_initializer": keras.initializers.Orthogonal(seed=seed + 1),
+        "name": name,
+        # In bfloat16, rounding would build up in the state from step to step.
+        "dtype": "float32",
+    }
 
 
 def _fold(source: Tensor, period: int, dtype: str) -> Tensor:

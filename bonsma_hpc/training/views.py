@@ -38,6 +38,14 @@ def amplitude_and_phase(frames: Tensor, centred: bool) -> Tensor:
     return ops.concatenate([amplitude, ops.arctan2(q, i) / math.pi], axis=-1)
 
 
+def derotate(frames: Tensor, angles: Tensor) -> Tensor:
+    """Turn (n, length, 2) frames back by (n, 1) angles."""
+    i, q = ops.split(ops.cast(frames, "float32"), 2, axis=-1)
+    angles = ops.expand_dims(ops.cast(angles, "float32"), -1)
+    cosine, sine = ops.cos(angles), ops.sin(angles)
+    return ops.concatenate([i * cosine + q * sine, q * cosine - i * sine], axis=-1)
+
+
 def resample(frames: Tensor, steering: Tensor) -> Tensor:
     """Interpolate (n, length, 2) frames linearly at moved times, and mix I and Q.
 
