@@ -20,7 +20,7 @@ from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.training.batches import Part
 from bonsma_hpc.training.learner import Learner
 from bonsma_hpc.training.loop import Splits, Surroundings, TrainingLoop
-from bonsma_hpc.training.model import fused_model
+from bonsma_hpc.training.model import copy_weights, fused_model, plain_model
 from bonsma_hpc.training.task import Recipe, Training
 
 RECIPE = Recipe(seed=0, steps=50, batch_size=16, learning_rate=0.002, scale_input=True, final=True)
@@ -48,6 +48,21 @@ def test_a_baseline_learns_and_its_saved_model_is_stock_keras(name, splits, tmp_
     kept = keras.saving.load_model(tmp_path / result.model.file)
     assert {type(step).__module__.split(".")[0] for step in kept.operations} == {"keras"}
     assert not any(isinstance(layer, keras.layers.Lambda) for layer in kept.layers)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["ulcnn", "pet-cgdnn"])
+def test_a_rival_trained_in_bfloat16_is_kept_as_it_was_trained(name, splits):
+    network, recipe = BASELINES[name](16, 3), RECIPE.model_copy(update={"precision": "bfloat16"})
+    learner = Learner(fused_model(network, recipe), recipe, splits.train, None)
+    state = learner.advance(learner.advance(learner.initial_state(), 0, 25), 25, 25)
+    learner.load_into_model(state)
+    plain, rows = plain_model(network, recipe), np.arange(len(splits.test))
+    copy_weights(network, learner.model, plain)
+    frames = splits.test.frames(rows)
+    kept = plain.predict_on_batch(frames)
+    assert np.mean(kept.argmax(axis=1) == splits.test.labels(rows)) > 0.6
+    np.testing.assert_allclose(kept, keras.ops.softmax(learner.logits(state, frames)), atol=0.05)
 
 
 def test_dropout_depends_on_the_step_and_not_on_what_the_learner_did_before(splits):
