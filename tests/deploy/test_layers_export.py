@@ -105,7 +105,9 @@ def subjects(tmp_path_factory):
 
 
 def test_these_networks_have_every_layer_in_every_mode():
-    used = [node.layer for network in NETWORKS.values() for node in network.nodes]
+    # These two are exported in test_rivals_export.py.
+    rivals = [BASELINES[name](LENGTH, len(CLASSES)) for name in ("ulcnn", "pet-cgdnn")]
+    used = [node.layer for network in (*NETWORKS.values(), *rivals) for node in network.nodes]
     for kind in get_args(get_args(nets.Layer)[0]):
         examples = [layer for layer in used if type(layer) is kind]
         assert examples, f"no network here has a {kind.__name__}"

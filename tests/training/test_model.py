@@ -85,7 +85,8 @@ NETWORKS = {f"{preset}{seed}": evolved(preset, seed) for preset in PRESETS for s
     "unpadded": strided(4, 3, "valid"),
     **{f"{kind} space": evolved("fast", 0, 3000, kind=kind) for kind in get_args(SpaceKind)[2:]},
 }
-LARGE = {name: build(21, 5) for name, build in BASELINES.items()}
+# ULCNN's plain model has other weights than its fused one: see test_rival_layers.py.
+LARGE = {name: build(21, 5) for name, build in BASELINES.items() if name != "ulcnn"}
 
 
 @pytest.mark.parametrize(
