@@ -1,4 +1,4 @@
-"""Write one of the paper's data sets to a file."""
+"""Write a generated data set to a file."""
 
 import dataclasses
 import itertools
@@ -12,6 +12,7 @@ import numpy as np
 from bonsma_hpc.data.writing import creating
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.signals.channel import Channel
+from bonsma_hpc.signals.field import FIELD_CHANNEL, FieldSet
 from bonsma_hpc.signals.modulations import SAMPLE_RATE
 from bonsma_hpc.signals.sets import SETS, SNRS_DB, SignalSet, symmetries
 
@@ -23,10 +24,11 @@ NOISE_ONLY = Channel()
 def generate(
     path: Path,
     *,
-    set_name: str = "baseline",
+    set_name: str = "field",
     per_cell: int = 1000,
     seed: int = 0,
-    channel: Channel = NOISE_ONLY,
+    channel: Channel | None = None,
+    field: FieldSet | None = None,
     force: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> None:
@@ -34,15 +36,18 @@ def generate(
 
     `force` allows an existing file to be replaced. `progress` is told the frames done and due.
     """
-    if set_name not in SETS:
+    if set_name not in (*SETS, 'field'):
         raise BadInput(f"Unknown set {set_name!r}. Choose {' or '.join(SETS)}.")
     if per_cell < 1:
         raise BadInput(f"--per-cell is {per_cell}. Give at least 1.")
     if seed < 0:
         raise BadInput(f"--seed is {seed}. Give 0 or more.")
-    signal_set = SETS[set_name]
+    signal_set = SETS.get(set_name) or field or FieldSet()
+    channel = channel or (NOISE_ONLY if set_name in SETS else FIELD_CHANNEL)
     frames = len(signal_set.classes) * len(SNRS_DB) * per_cell
     settings = {"set": set_name, "per_cell": per_cell, "seed": seed, **dataclasses.asdict(channel)}
+    if set_name == 'field':
+        settings |= dataclasses.asdict(signal_set)
     with creating(path, frames * signal_set.frame_length, force) as file:
         file.attrs["sample_rate"] = SAMPLE_RATE
         file.attrs["symmetries"] = symmetries(channel)
@@ -53,7 +58,7 @@ def generate(
 
 def _write_frames(
     file: h5py.File,
-    signal_set: SignalSet,
+    signal_set: SignalSet | FieldSet,
     per_cell: int,
     seed: int,
     channel: Channel,
