@@ -11,11 +11,12 @@ from typing import Annotated, Any
 import typer
 
 from bonsma_hpc.cli.data_display import as_text, facts_of, progress_of
+from bonsma_hpc.cli.generate import generate
 from bonsma_hpc.errors import BadInput
 
 app = typer.Typer(help="Make, import and describe data sets.", no_args_is_help=True)
+app.command()(generate)
 
-CHANNEL = "Channel (noise only, unless these are set)"
 CHOICE = "Which frames"
 SETTLING = "Where the source leaves it open"
 SOURCE = "An HDF5, MAT, NumPy, pickle or SigMF file, or a folder of SigMF or MathWorks files."
@@ -27,64 +28,6 @@ def _choosing(*names: str, **details: Any) -> Any:
 
 def _settling(*names: str, **details: Any) -> Any:
     return typer.Option(*names, rich_help_panel=SETTLING, show_default=False, **details)
-
-
-@app.command()
-def generate(
-    out: Annotated[Path, typer.Argument(metavar="OUT.h5", help="The file to write.")],
-    set_name: Annotated[
-        str,
-        typer.Option(
-            "--set",
-            metavar="baseline|extended",
-            help="11 classes of 128 samples, or 20 classes of 1,024.",
-        ),
-    ] = "baseline",
-    per_cell: Annotated[int, typer.Option(help="Frames for each class and SNR.")] = 1000,
-    seed: Annotated[int, typer.Option(help="The same seed gives the same frames.")] = 0,
-    force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
-    timing_offset: Annotated[
-        float, typer.Option(help="Largest timing offset, in samples.", rich_help_panel=CHANNEL)
-    ] = 0.0,
-    frequency_offset: Annotated[
-        float,
-        typer.Option(
-            help="Largest frequency offset, in Hz at 200 kHz sampling.", rich_help_panel=CHANNEL
-        ),
-    ] = 0.0,
-    phase_offset: Annotated[
-        float,
-        typer.Option(
-            help="Largest phase offset, in degrees; 180 is any phase.", rich_help_panel=CHANNEL
-        ),
-    ] = 0.0,
-    fading: Annotated[
-        str,
-        typer.Option(
-            metavar="none|rayleigh|rician", help="Three-path fading.", rich_help_panel=CHANNEL
-        ),
-    ] = "none",
-    k_factor: Annotated[
-        float,
-        typer.Option(help="Direct over scattered power, if Rician.", rich_help_panel=CHANNEL),
-    ] = 4.0,
-) -> None:
-    """Generate one of the paper's data sets."""
-    from bonsma_hpc.data import generate as generator
-    from bonsma_hpc.signals.channel import Channel
-
-    channel = Channel(timing_offset, frequency_offset, phase_offset, fading, k_factor)
-    with progress_of("Generating") as progress:
-        generator.generate(
-            out,
-            set_name=set_name,
-            per_cell=per_cell,
-            seed=seed,
-            channel=channel,
-            force=force,
-            progress=progress,
-        )
-    print(f"Wrote {out} ({out.stat().st_size / 1e6:,.1f} MB)")
 
 
 @app.command("import")

@@ -1,1 +1,1 @@
-"""Modulators and channels: the paper's data sets."""
+"""Modulators and channels: the field set and the paper's sets."""

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from bonsma_hpc.errors import BadInput
-from bonsma_hpc.signals.modulations import SAMPLE_RATE, Signal
+from bonsma_hpc.signals import settings
+from bonsma_hpc.signals.modulations import Signal
+from bonsma_hpc.signals.settings import SAMPLE_RATE
 
 PATH_DELAYS = np.array([0.0, 1.8, 3.4])  # samples
 PATH_POWERS_DB = np.array([0.0, -2.0, -10.0])
-LARGEST_TIMING_OFFSET = 16.0  # samples
 
 
 class Fading(StrEnum):
@@ -29,23 +30,20 @@ class Fading(StrEnum):
 class Channel:
     """What happens to a burst before the noise. Each offset is uniform within ± its setting."""
 
-    timing_offset: float = 0.0  # samples
+    timing_offset: float = settings.TIMING_OFFSET.default  # samples
     frequency_offset: float = 0.0  # Hz
     phase_offset: float = 0.0  # degrees
     fading: str = Fading.NONE
-    k_factor: float = 4.0  # direct over scattered power on the first path of a Rician channel
+    # Direct over scattered power on the first path of a Rician channel.
+    k_factor: float = settings.K_FACTOR.default
 
     def __post_init__(self) -> None:
-        for name, value, largest, unit in (
-            ("timing offset", self.timing_offset, LARGEST_TIMING_OFFSET, " samples"),
-            ("frequency offset", self.frequency_offset, SAMPLE_RATE / 2, " Hz"),
-            ("phase offset", self.phase_offset, 180, " degrees"),
-            ("K-factor", self.k_factor, 1e6, ""),
-        ):
-            if not 0 <= value <= largest:
-                raise BadInput(f"The {name} is {value:g}. Give 0 to {largest:,.0f}{unit}.")
+        settings.TIMING_OFFSET.check(self.timing_offset)
+        settings.FREQUENCY_OFFSET.check(self.frequency_offset)
+        settings.PHASE_OFFSET.check(self.phase_offset)
+        settings.K_FACTOR.check(self.k_factor)
         if self.fading not in tuple(Fading):
-            raise BadInput(f"Unknown fading {self.fading!r}. Choose among {', '.join(Fading)}.")
+            raise BadInput(f"--fading is {self.fading!r}. Choose among {', '.join(Fading)}.")
 
     @property
     def randomises_phase(self) -> bool:

@@ -14,11 +14,11 @@ from scipy import ndimage, signal
 
 from bonsma_hpc.signals import audio, pulses
 from bonsma_hpc.signals.constellations import ALPHABETS, Points
+from bonsma_hpc.signals.settings import SAMPLE_RATE
 
 Signal = NDArray[np.complex128]
 Modulator = Callable[[np.random.Generator, int, int, int], Signal]
 
-SAMPLE_RATE = 200_000.0  # Hz
 FM_DEVIATION = 75_000.0  # Hz, at full-scale audio
 
 

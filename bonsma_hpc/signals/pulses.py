@@ -21,7 +21,7 @@ def root_raised_cosine_at(time: Reals, roll_off: Reals | float) -> Reals:
 
 def triangle_at(time: Reals) -> Reals:
     """Joins a value at each symbol to the next by a straight line."""
-    return np.maximum(1 - np.abs(time), 0)
+    return np.asarray(np.maximum(1 - np.abs(time), 0))
 
 
 def smoothed_triangle_at(time: Reals, bandwidth_time: Reals) -> Reals:

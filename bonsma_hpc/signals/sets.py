@@ -22,6 +22,10 @@ class SignalSet:
     classes: tuple[str, ...]
     frame_length: int
     samples_per_symbol: int
+    snrs: tuple[int, ...] = SNRS_DB
+
+    def symmetries(self, channel: Channel) -> tuple[str, ...]:
+        return symmetries(channel)
 
     def draw_frames(
         self, rng: np.random.Generator, name: str, snr_db: float, count: int, channel: Channel
@@ -43,7 +47,7 @@ def as_frames(received: Signal) -> NDArray[np.float32]:
 def symmetries(channel: Channel) -> tuple[str, ...]:
     """The changes to a frame that leave every class's distribution as it is.
 
-    Conjugation swaps sidebands, but the paper's AM is real, and the field set's SSB has both.
+    Conjugation would swap sidebands at baseband, but both AM classes are real signals.
     """
     return ("conjugation", "negation", *(("rotation",) if channel.randomises_phase else ()))
 
@@ -52,13 +56,12 @@ BASELINE_CLASSES = (
     *("BPSK", "QPSK", "8PSK", "16QAM", "64QAM", "PAM4"),
     *("GFSK", "CPFSK", "BFM", "DSB-AM", "SSB-AM"),
 )
-_FURTHER_CLASSES = (
+ALL_CLASSES = (
+    *BASELINE_CLASSES,
     *("OQPSK", "32QAM", "128QAM", "256QAM"),
     *("16APSK", "32APSK", "64APSK", "128APSK", "256APSK"),
 )
 SETS = {
     "baseline": SignalSet(BASELINE_CLASSES, frame_length=128, samples_per_symbol=4),
-    "extended": SignalSet(
-        BASELINE_CLASSES + _FURTHER_CLASSES, frame_length=1024, samples_per_symbol=8
-    ),
+    "extended": SignalSet(ALL_CLASSES, frame_length=1024, samples_per_symbol=8),
 }

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from bonsma_hpc.signals import audio, pulses
+from bonsma_hpc.errors import BadInput
+from bonsma_hpc.signals import audio, pulses, settings
 from bonsma_hpc.signals.constellations import ALPHABETS
-from bonsma_hpc.signals.modulations import SAMPLE_RATE, Signal
+from bonsma_hpc.signals.modulations import Signal
 from bonsma_hpc.signals.pulses import Reals
-
-Range = tuple[float, float]
+from bonsma_hpc.signals.settings import SAMPLE_RATE, Range
 
 PULSE_REACH = 6  # symbols on either side
 MUSIC_SHARE = 0.5
@@ -25,15 +25,34 @@ MUSIC_SHARE = 0.5
 
 @dataclass(frozen=True)
 class Transmitters:
-    # A little past 3 and 8, since a model is weakest at the edge of what it has seen.
-    samples_per_symbol: Range = (2.8, 8.4)
-    clock_offset: float = 100.0  # parts per million, either way
-    roll_off: Range = (0.2, 0.5)
-    gfsk_index: Range = (0.45, 1.2)
-    bandwidth_time: Range = (0.3, 0.5)
-    cpfsk_index: Range = (0.4, 0.8)
-    fm_deviation: Range = (40_000.0, 90_000.0)  # Hz, at full-scale audio
-    am_depth: Range = (0.3, 0.9)  # that of a tone of the same power
+    samples_per_symbol: Range = settings.SAMPLES_PER_SYMBOL.default
+    clock_offset: float = settings.CLOCK_OFFSET.default  # parts per million, either way
+    roll_off: Range = settings.ROLL_OFF.default
+    gfsk_index: Range = settings.GFSK_INDEX.default
+    bandwidth_time: Range = settings.BANDWIDTH_TIME.default
+    cpfsk_index: Range = settings.CPFSK_INDEX.default
+    fm_deviation: Range = settings.FM_DEVIATION.default  # Hz, at full-scale audio
+    am_depth: Range = settings.AM_DEPTH.default  # that of a tone of the same power
+
+    def __post_init__(self) -> None:
+        settings.SAMPLES_PER_SYMBOL.check(self.samples_per_symbol)
+        settings.CLOCK_OFFSET.check(self.clock_offset)
+        settings.ROLL_OFF.check(self.roll_off)
+        settings.GFSK_INDEX.check(self.gfsk_index)
+        settings.BANDWIDTH_TIME.check(self.bandwidth_time)
+        settings.CPFSK_INDEX.check(self.cpfsk_index)
+        settings.FM_DEVIATION.check(self.fm_deviation)
+        settings.AM_DEPTH.check(self.am_depth)
+        fewest = self.samples_per_symbol[0]
+        for setting, (_, index) in (
+            (settings.GFSK_INDEX, self.gfsk_index),
+            (settings.CPFSK_INDEX, self.cpfsk_index),
+        ):
+            if index >= fewest:
+                raise BadInput(
+                    f"{setting.option} reaches {index:g}, so at {fewest:g} samples a symbol the "
+                    "tones would alias. Keep it below the low end of --samples-per-symbol."
+                )
 
     def send(self, rng: Generator, name: str, bursts: int, samples: int) -> Signal:
         """(bursts, samples), without noise, of about unit power."""
@@ -49,7 +68,7 @@ class Transmitters:
         if name == "OQPSK":
             points = rng.choice(ALPHABETS["QPSK"], symbols)
             lagging = pulse_train(points.imag, times + 0.5, pulse)
-            return pulse_train(points.real, times, pulse) + 1j * lagging
+            return np.asarray(pulse_train(points.real, times, pulse) + 1j * lagging)
         return pulse_train(rng.choice(ALPHABETS[name], symbols), times, pulse)
 
     def symbol_times(self, rng: Generator, bursts: int, samples: int) -> Reals:
@@ -65,15 +84,16 @@ class Transmitters:
         if name == "GFSK":
             pulse = partial(pulses.smoothed_triangle_at, bandwidth_time=draw(self.bandwidth_time))
         index = draw(self.gfsk_index if name == "GFSK" else self.cpfsk_index)
-        return np.exp(1j * np.pi * index * pulse_train(np.cumsum(bits, axis=1), times, pulse))
+        turned = pulse_train(np.cumsum(bits, axis=1), times, pulse)
+        return np.asarray(np.exp(1j * np.pi * index * turned))
 
     def _analog(self, name: str, sound: Signal, draw: Callable[[Range], Reals]) -> Signal:
         if name == "BFM":
             rate = draw(self.fm_deviation) / SAMPLE_RATE * sound.real.clip(-1, 1)
-            return np.exp(2j * np.pi * (draw((0, 1)) + np.cumsum(rate, axis=1)))
+            return np.asarray(np.exp(2j * np.pi * (draw((0, 1)) + np.cumsum(rate, axis=1))))
         sound = sound / (audio.RMS_LEVEL * np.sqrt(2))
         if name == "SSB-AM":
-            return np.where(draw((0, 1)) < 0.5, sound, sound.conj())
+            return np.asarray(np.where(draw((0, 1)) < 0.5, sound, sound.conj()))
         depth = draw(self.am_depth)
         return np.asarray((1 + depth * sound.real) / np.sqrt(1 + depth**2 / 2), np.complex128)
 
