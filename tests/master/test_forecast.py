@@ -17,6 +17,7 @@ def intake(tones):
     return check_request(Request(tones.with_name("none"), tones, choices), lambda: None)
 
 
+LOCKED = {"training": {"locked": True}}
 UNSCREENED = {
     "search": {"screening": 1, "race_floor": 0.7},
     "space": {"resize_probability": 0},
@@ -26,7 +27,12 @@ UNSCREENED = {
 
 @pytest.mark.parametrize(
     ("choices", "pinned"),
-    [({"preset": "paper"}, "b97fac4c0909"), (UNSCREENED, "0c7f8b20a610"), ({}, "8bb1b0b6051d")],
+    [
+        ({"preset": "paper"}, "b97fac4c0909"),
+        (LOCKED | {"space": {"kind": "paper"}}, "f2d5d8a2e6ea"),
+        (LOCKED | UNSCREENED, "0c7f8b20a610"),
+        ({}, "ce87140c1052"),
+    ],
 )
 def test_a_seed_asks_for_the_same_trainings_as_in_stored_runs(choices, pinned):
     """A resume replays the search, so a change here needs a new setting or a new format version."""
