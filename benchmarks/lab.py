@@ -22,7 +22,6 @@ from bonsma_hpc.runs.record import read_record
 from bonsma_hpc.search.algorithms import start_search
 from bonsma_hpc.search.protocol import Scored
 from bonsma_hpc.search.rehearsal import rehearse
-from bonsma_hpc.training.recipes import Recipes
 from bonsma_hpc.training.task import Result, Training
 
 
@@ -75,14 +74,7 @@ class RecordedRun:
         self.settings, self.facts = record.settings, record.data
         self.entries = read_entries(layout.journal)
         self._results = {e["key"]: e for e in self.entries if e["type"] == "result"}
-        facts = record.data
-        self.recipes = Recipes(
-            self.settings,
-            facts.frame_length,
-            facts.split_frames[0],
-            facts.symmetries,
-            record.precision,
-        )
+        self.recipes = self.facts.recipes(self.settings, record.precision)
 
     def result(self, training: Training) -> Result:
         return Result.model_validate(self._results[training.key])

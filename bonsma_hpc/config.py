@@ -9,6 +9,7 @@ from bonsma_hpc.search.names import Algorithm, SpaceKind
 
 Baseline = Literal["lstm", "resnet", "resnext", "cnn", "ulcnn", "pet-cgdnn"]
 Preset = Literal["fast", "paper"]
+Presets = dict[str, dict[str, Any]]
 Precision = Literal["float32", "bfloat16"]
 Symmetry = Literal["negation", "conjugation", "rotation"]
 Objective = Literal["parameters", "macs"]
@@ -212,7 +213,7 @@ class Settings(Section):
 
 
 DEFAULT_PRESET: Preset = "fast"
-PRESETS: dict[str, dict[str, Any]] = {
+PRESETS: Presets = {
     "paper": {
         "training": {
             "epochs": 10,

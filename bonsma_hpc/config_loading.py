@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from bonsma_hpc.config import DEFAULT_PRESET, PRESETS, Settings
+from bonsma_hpc.config import DEFAULT_PRESET, PRESETS, Presets, Settings
 from bonsma_hpc.errors import BadInput
 
 Choices = dict[str, Any]
@@ -96,12 +96,14 @@ def overlay(base: Choices, top: Choices) -> Choices:
     return merged
 
 
-def resolve(choices: Choices, stored: Settings | None = None) -> Settings:
+def resolve(
+    choices: Choices, stored: Settings | None = None, presets: Presets = PRESETS
+) -> Settings:
     """Fill in what the user left open: from the run if it exists, else from the preset."""
     preset = choices.get("preset", stored.preset if stored else DEFAULT_PRESET)
     if not isinstance(preset, str) or preset not in PRESETS:
         raise BadInput(f"Unknown preset {preset!r}: choose {' or '.join(PRESETS)}.")
-    base = stored.model_dump() if stored else PRESETS[preset]
+    base = stored.model_dump() if stored else presets[preset]
     try:
         return Settings.model_validate(overlay(base, choices | {"preset": preset}))
     except ValidationError as error:

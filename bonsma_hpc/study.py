@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from bonsma_hpc.config import Settings
+from bonsma_hpc.config import PRESETS, Presets, Settings
 from bonsma_hpc.config_loading import Choices, flatten, overlay, read_choices, resolve
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.network_loading import with_network_read
@@ -54,7 +54,9 @@ class _FileSpelling(Settings):
     arms: list[_ArmSpelling]
 
 
-def read_study_file(path: Path, flags: Choices | None = None) -> tuple[Choices, Study]:
+def read_study_file(
+    path: Path, flags: Choices | None = None, presets: Presets = PRESETS
+) -> tuple[Choices, Study]:
     """What the arms have in common, and the study. `flags` override the file, in every arm."""
     flags = flags or {}
     common = overlay(read_choices(path, _FileSpelling), flags)
@@ -63,14 +65,17 @@ def read_study_file(path: Path, flags: Choices | None = None) -> tuple[Choices, 
     seeds, tables = common.pop("seeds", None), common.pop("arms", None)
     if "network" in common:
         raise BadInput("network belongs in an arm: put it below that arm's [[arms]].")
-    base = resolve(common)
+    base = resolve(common, presets=presets)
     if not (tables and isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
         raise BadInput('A study needs arms: start each with [[arms]], then name = "...".')
     if base.search.max_work:
         common = overlay(_UNDER_A_BUDGET, common)
     study = Study(
         seeds=_parse_seeds(seeds, MAX_SEARCHES // len(tables)),
-        arms=[_parse_arm(overlay(table, flags), common, base, path.parent) for table in tables],
+        arms=[
+            _parse_arm(overlay(table, flags), common, base, path.parent, presets)
+            for table in tables
+        ],
     )
     if len({bool(arm.settings.final.steps or arm.settings.final.epochs) for arm in study.arms}) > 1:
         raise BadInput("Only some arms skip the final training, which is unfair. Let all or none.")
@@ -93,7 +98,9 @@ def _parse_seeds(given: Any, most: int) -> list[int]:
     return list(seeds)
 
 
-def _parse_arm(table: Choices, common: Choices, base: Settings, folder: Path) -> Arm:
+def _parse_arm(
+    table: Choices, common: Choices, base: Settings, folder: Path, presets: Presets
+) -> Arm:
     own = dict(table)
     name = own.pop("name", None)
     if not isinstance(name, str) or not (name := " ".join(name.split())):
@@ -102,11 +109,11 @@ def _parse_arm(table: Choices, common: Choices, base: Settings, folder: Path) ->
         if misplaced := own.keys() & {"seeds", "arms"}:
             raise BadInput(f"{min(misplaced)} belongs above the first [[arms]].")
         choices = with_network_read(overlay(common, own), folder)
-        if resolve(choices).search.max_work:
+        if resolve(choices, presets=presets).search.max_work:
             choices = overlay(_UNDER_A_BUDGET, choices)
         # A preset brings a precision, which must not part the arm from the others.
         precision = {"training": {"precision": base.training.precision}}
-        settings = resolve(overlay(precision, choices))
+        settings = resolve(overlay(precision, choices), presets=presets)
         ours, theirs = flatten(settings), flatten(base)
         for key in theirs:
             if key.startswith(_SHARED) and ours[key] != theirs[key]:

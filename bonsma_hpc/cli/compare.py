@@ -27,6 +27,8 @@ def compare(
     dry_run: options.DryRunOption = False,
 ) -> None:
     """Run algorithms, ablations and baselines over several seeds, and compare them."""
+    from bonsma_hpc.runs.layout import Layout
+    from bonsma_hpc.runs.record import presets_of, read_record
     from bonsma_hpc.study import read_study_file
 
     flags = given(training=given(locked=locked))
@@ -42,4 +44,4 @@ def compare(
         checkpoint_steps=checkpoint_steps,
         hang_time=hang_time,
         dry_run=dry_run,
-    ).launch(lambda: read_study_file(config, flags))
+    ).launch(lambda: read_study_file(config, flags, presets_of(read_record(Layout(study)))))

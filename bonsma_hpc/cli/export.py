@@ -37,12 +37,13 @@ def export(
 
 
 def _print_export(exported: "Exported", out: Path, int8: bool) -> None:
+    from bonsma_hpc.deploy.conditions import in_words
+
     about, check = exported.about, exported.comparison
     amplitude = "any amplitude" if about.scales_input else "the training data's amplitude"
-    rate = f", at {about.sample_rate:,.10g} samples a second" if about.sample_rate else ""
     frames = "validation frames" if check.accuracies else "frames of noise"
     print(f"Wrote     {out}: network {about.network} in {'int8' if int8 else 'float32'}")
-    print(f"Takes     frames of {about.frame_length} samples, of {amplitude}{rate}")
+    print(f"Takes     frames of {about.frame_length} samples, of {amplitude}")
     print(f"Classes   {', '.join(about.classes)}")
     print(f"Size      {exported.bytes:,} bytes")
     print(f"Latency   {1000 * exported.seconds_per_frame:.3g} ms for one frame, on this CPU")
@@ -54,3 +55,4 @@ def _print_export(exported: "Exported", out: Path, int8: bool) -> None:
         before, after = check.accuracies
         cost = f"; {before:.1%} in float32 ({100 * (after - before):+.1f} points)" if int8 else ""
         print(f"Accuracy  {after:.1%} on those frames{cost}")
+    print("Trained for", *in_words(about.conditions, about.sample_rate), sep="\n  ")

@@ -25,6 +25,7 @@ def predict(
     from rich.console import Console
     from rich.progress import Progress
 
+    from bonsma_hpc.deploy.conditions import in_words
     from bonsma_hpc.deploy.predict import predict_file
     from bonsma_hpc.deploy.runtimes import open_model
 
@@ -45,6 +46,8 @@ def predict(
     if as_json:
         print(prediction.model_dump_json(exclude_none=True))
     else:
+        about = classifier.about
+        print("Trained for", *in_words(about.conditions, about.sample_rate), sep="\n  ", end="\n\n")
         _print_prediction(prediction)
 
 

@@ -18,6 +18,15 @@ from bonsma_hpc.training.task import Result, Training
 from bonsma_hpc.training.work import SPENT, work_of
 
 _CUT_SHORT = "the rest of --max-gpu-hours is kept for the final training"
+_STARTS_OVER = (
+    "%s began under an earlier release, with another radio space. It is made anew in today's, and "
+    "the %d fully trained networks that are known to be its own compete for the front. The rest "
+    "may differ from what that release would have found."
+)
+_ONLY_FINALS = (
+    "%s ended under an earlier release, and only its final training is left. The rest may differ "
+    "from what that release would have found."
+)
 
 _UNDERFUNDED = "No full training fitted in the budget. Start a new run with more search.max_work."
 _ALL_DIVERGED = (
@@ -70,7 +79,7 @@ class Campaign:
     def run(self) -> Waiting[None]:
         outcome = self.outcome
         if not self._finals:
-            outcome.reason = yield from self._follow()
+            outcome.reason = self._inherit() or (yield from self._follow())
             if not self._front:
                 outcome.failure = _UNDERFUNDED if outcome.reason == SPENT else _ALL_DIVERGED
                 return
@@ -97,6 +106,33 @@ class Campaign:
         search = self._pace.seconds_left(in_hand, self.outcome.tallies[-1].work)
         final = self._workshop.seconds_left(self._finals, self._workers)
         return None if search is None else search + final
+
+    def _inherit(self) -> str | None:
+        """Take over a search that cannot be replayed. Gives the reason if it had ended."""
+        if not (inheritance := self._entrant.inheritance):
+            return None
+        stored, outcome = inheritance.stored, self.outcome
+        is_cap_raised = (self._allowance.hours or 0) > (stored.gpu_hours or 0)
+        ended = inheritance.has_ended(self.settings) and not (
+            is_cap_raised and stored.outcome.reason == _CUT_SHORT
+        )
+        kept = inheritance.chosen(self.settings.final) if ended else inheritance.competitors
+        results = [(training.network, self._ledger.results[training.key]) for training in kept]
+        scores = [Scored(n, r.validation_accuracy, r.diverged is not None) for n, r in results]
+        self._set_front(pareto_front(scores, self._objective))
+        self.asked |= inheritance.trainings
+        name = f"{stored.arm}, seed {stored.seed}," if stored.arm else "This search"
+        if not ended:
+            log.warning(_STARTS_OVER, name, len(kept))
+            return None
+        if self._workshop.missing(self._finals):
+            log.warning(_ONLY_FINALS, name)
+        outcome.milestones = stored.outcome.milestones
+        if len(stored.outcome.tallies) > 1:
+            outcome.tallies, outcome.seconds = stored.outcome.tallies, stored.outcome.seconds
+        else:
+            self._count(list(inheritance.trainings.values()))
+        return stored.outcome.reason
 
     def _follow(self) -> Waiting[str]:
         search = self._entrant.search()
@@ -147,7 +183,8 @@ class Campaign:
         outcome.seconds += sum(self._ledger.results[training.key].seconds for training in fresh)
         work = outcome.tallies[-1].work + sum(map(work_of, fresh))
         volume = hypervolume(self._front, self._objective)
-        outcome.tallies.append(Tally(trainings=len(self.asked), work=work, hypervolume=volume))
+        trainings = outcome.tallies[-1].trainings + len(fresh)
+        outcome.tallies.append(Tally(trainings=trainings, work=work, hypervolume=volume))
 
     def _affords(self, batch: Sequence[Training], request: Evaluate) -> bool:
         if self._allowance.hours is None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from bonsma_hpc.config import Settings
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.networks.baselines import BASELINES
+from bonsma_hpc.runs.inheritance import Inheritance
 from bonsma_hpc.search.algorithms import start_search
 from bonsma_hpc.search.protocol import Evaluate, Search
 from bonsma_hpc.search.rehearsal import made_up_score
@@ -18,6 +19,7 @@ class Entrant:
     recipes: Recipes
     classes: int
     arm: str | None = None
+    inheritance: Inheritance | None = None
 
     @property
     def settings(self) -> Settings:

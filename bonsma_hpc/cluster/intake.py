@@ -13,11 +13,16 @@ from bonsma_hpc.config_loading import Choices, resolve
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.runs.data_intake import take_in
 from bonsma_hpc.runs.layout import Layout
-from bonsma_hpc.runs.record import DataFacts, RunRecord, read_record, require_same_settings
+from bonsma_hpc.runs.record import (
+    DataFacts,
+    RunRecord,
+    presets_of,
+    read_record,
+    require_same_settings,
+)
 from bonsma_hpc.runs.study_record import read_study, require_same_arms
 from bonsma_hpc.study import Study
 from bonsma_hpc.training.messages import Ready
-from bonsma_hpc.training.recipes import Recipes
 
 Command = Literal["search", "train", "compare"]
 
@@ -48,9 +53,8 @@ class Intake:
 
     def entrants(self, precision: Precision) -> list[Entrant]:
         facts, study = self.facts, self.request.study
-        shape = facts.frame_length, facts.split_frames[0]
         return [
-            Entrant(Recipes(settings, *shape, facts.symmetries, precision), len(facts.classes), arm)
+            Entrant(facts.recipes(settings, precision), len(facts.classes), arm)
             for arm, settings in (study.searches() if study else [(None, self.settings)])
         ]
 
@@ -71,16 +75,20 @@ def check_request(request: Request, tick: Tick) -> Intake:
     layout = Layout(request.run.absolute())
     stored = read_record(layout)
     # A study's file says everything, so that its arms and what they share cannot drift apart.
-    settings = resolve(request.choices, stored.settings if stored and not request.study else None)
+    earlier = stored.settings if stored and not request.study else None
+    settings = resolve(request.choices, earlier, presets_of(stored))
     if stored:
         _require_same_job(request, settings, layout, stored)
     dataset, split, facts = take_in(
         request.data, request.test_data, settings, layout, stored.data if stored else None, tick
     )
     intake = Intake(request, layout, stored, settings, SplitData(dataset, split), facts)
+    # A migrated search met its limits in the space that it had, and may need no other.
+    is_migrated = stored and stored.migrated_from
     for entrant in intake.entrants("float32"):
         tick()
-        entrant.check()
+        if not (is_migrated and entrant.settings.network is None):
+            entrant.check()
     log.info(
         "%s: %d classes, frames of %d samples; %d for training, %d for validation, %d for the test",
         request.data,

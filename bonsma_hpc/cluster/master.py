@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 
 from bonsma_hpc.cluster.allowance import Allowance
 from bonsma_hpc.cluster.crew import Crew
@@ -15,10 +16,17 @@ from bonsma_hpc.cluster.workshop import Workshop
 from bonsma_hpc.errors import BadInput, CommandError, Stopped, explain
 from bonsma_hpc.logs import also_logging_to
 from bonsma_hpc.runs.data_intake import save_split
+from bonsma_hpc.runs.inheritance import read_inheritances, record_inheritances
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.lease import Lease
 from bonsma_hpc.runs.ledger import Ledger
-from bonsma_hpc.runs.record import RunRecord, read_record, software_versions, write_record
+from bonsma_hpc.runs.record import (
+    RunRecord,
+    read_record,
+    software_versions,
+    stored_version,
+    write_record,
+)
 from bonsma_hpc.runs.status import State, Status, read_status
 from bonsma_hpc.runs.study_record import write_study
 
@@ -70,7 +78,11 @@ class Master:
 
     def run(self) -> Status:
         try:
-            entrants = self._intake.entrants(self._settle_record().precision)
+            precision, inherited = self._settle_record().precision, read_inheritances(self._ledger)
+            entrants = [
+                replace(entrant, inheritance=inherited.get((entrant.arm, entrant.settings.seed)))
+                for entrant in self._intake.entrants(precision)
+            ]
             means = self._workshop, self._ledger, self._allowance
             is_study = self._intake.request.study
             self._programme = (
@@ -94,6 +106,8 @@ class Master:
             )
             if stored.software != software:
                 log.warning("The run began with %s; later trainings may differ", stored.software)
+            if stored_version(intake.layout) == 1:
+                record_inheritances(self._ledger, stored)
             record = stored.model_copy(update={"settings": intake.settings})
         else:
             record = RunRecord(

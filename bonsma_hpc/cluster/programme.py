@@ -40,7 +40,9 @@ class Solo:
         outcome = self._campaign.outcome
         if outcome.reason:
             log.info("The search ended because %s", outcome.reason)
-        self._ledger.drop_generations_from(len(outcome.milestones))
+        self._ledger.drop_generations_from(
+            outcome.milestones[-1].generation + 1 if outcome.milestones else 0
+        )
         if outcome.failure:
             raise CommandError(outcome.failure)
         _save_networks(self._campaign, self._ledger)

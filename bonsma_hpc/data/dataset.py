@@ -56,6 +56,8 @@ class DataSet:
     """The format, and each thing that was worked out from the file, for the user to check."""
     simultaneous: frozenset[tuple[str, str]] = frozenset()
     """Pairs of classes whose frames were cut from the same samples. Both may be one class."""
+    generator: str | None = None
+    """The file's attribute of that name, which `signal_facts` reads."""
 
     def blocks(self) -> Iterator[tuple[int, Frames]]:
         """Yield every frame in order, as (first index, (n, frame_length, 2) array)."""
@@ -132,6 +134,7 @@ def open_dataset(path: Path, reading: Reading | None = None) -> DataSet:
         pieces=(whole(source),),
         found=tuple(source.found),
         simultaneous=frozenset(source.simultaneous),
+        generator=source.generator,
     )
     return dataset.in_stretches() if source.neighbours_overlap else dataset
 

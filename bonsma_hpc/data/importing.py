@@ -17,6 +17,7 @@ from bonsma_hpc.data.selection import (
     thinned,
     wanted_frames,
 )
+from bonsma_hpc.data.signal_facts import signal_facts
 from bonsma_hpc.data.sources.source import Frames, Progress, Rows
 from bonsma_hpc.data.writing import creating
 from bonsma_hpc.errors import BadInput
@@ -76,6 +77,8 @@ def write_dataset(
             file.attrs["sample_rate"] = dataset.sample_rate
         if dataset.symmetries:
             file.attrs["symmetries"] = sorted(dataset.symmetries)
+        if signal_facts(dataset.generator):
+            file.attrs["generator"] = dataset.generator
         frames = file.create_dataset("X", (dataset.frames, dataset.frame_length, 2), np.float32)
         for start, block in dataset.blocks():
             frames[start : start + len(block)] = block

@@ -1,17 +1,21 @@
 """What travels with a model. It is JSON, so that reading it needs no code of ours."""
 
+import json
 import zipfile
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
+from bonsma_hpc.deploy.conditions import Conditions
+from bonsma_hpc.errors import BadInput
+
 ZIP_MEMBER = "bonsma.json"
 ONNX_KEY = "bonsma"
 
 
 class About(BaseModel):
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     network: str
     classes: tuple[str, ...]
     """In the order of the model's outputs."""
@@ -19,6 +23,15 @@ class About(BaseModel):
     sample_rate: float | None
     scales_input: bool
     """If not, frames must have the amplitude that the training data had."""
+    conditions: Conditions | None = None
+    """None in a file of format 1."""
+
+
+def parse_about(text: str | bytes, path: Path) -> About:
+    stored = json.loads(text)
+    if stored["format_version"] > 2:
+        raise BadInput(f"{path} was exported by a newer bonsma-hpc. Upgrade to open it.")
+    return About.model_validate(stored | {"format_version": 2})
 
 
 def attach_as_zip_member(about: About, path: Path) -> None:
@@ -32,4 +45,4 @@ def read_zip_member(path: Path) -> About | None:
     if not zipfile.is_zipfile(path):
         return None
     member = zipfile.Path(path, ZIP_MEMBER)
-    return About.model_validate_json(member.read_bytes()) if member.exists() else None
+    return parse_about(member.read_bytes(), path) if member.exists() else None

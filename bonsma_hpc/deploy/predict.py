@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from pydantic import BaseModel
 
 from bonsma_hpc.data.frames_to_classify import FramesToClassify, open_frames
 from bonsma_hpc.data.names import find_name
+from bonsma_hpc.deploy.conditions import in_words
 from bonsma_hpc.deploy.runtimes import Classifier
 from bonsma_hpc.errors import BadInput
 
@@ -37,6 +39,8 @@ class Prediction(BaseModel):
     by_snr: list[SnrScore] | None = None
     unknown_classes: dict[str, int] | None = None
     """Frames for each label that the model does not have. They are not scored."""
+    conditions: dict[str, Any] | None = None
+    """What the model was trained for: the figures that are known, and `in_words`."""
 
 
 def predict_file(
@@ -56,7 +60,11 @@ def predict_file(
             )
         answers[start : start + len(block)] = probabilities.argmax(axis=1)
         progress(start + len(block), source.frames)
-    return score(answers, about.classes, source)
+    prediction = score(answers, about.classes, source)
+    known = dict(about.conditions or {}) | {"sample_rate": about.sample_rate}
+    prediction.conditions = {name: value for name, value in known.items() if value is not None}
+    prediction.conditions["in_words"] = in_words(about.conditions, about.sample_rate)
+    return prediction
 
 
 def score(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bonsma_hpc.deploy.about import ONNX_KEY, About, read_zip_member
+from bonsma_hpc.deploy.about import ONNX_KEY, About, parse_about, read_zip_member
 from bonsma_hpc.deploy.formats import Format, usable_format
 from bonsma_hpc.deploy.quiet import quietly
 from bonsma_hpc.deploy.trained import trained_in
@@ -42,7 +42,7 @@ def open_model(path: Path) -> Classifier:
     try:
         with quietly():
             about, call = opener(path)
-    except ImportError:
+    except (ImportError, BadInput):
         raise
     except Exception as error:  # The runtimes share no narrower class.
         cause = str(error).strip().partition("\n")[0]
@@ -77,7 +77,7 @@ def _open_onnx(path: Path) -> tuple[About | None, Call]:
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     text = session.get_modelmeta().custom_metadata_map.get(ONNX_KEY)
-    about = About.model_validate_json(text) if text else None
+    about = parse_about(text, path) if text else None
     return about, lambda frames: session.run(None, {"frames": frames})[0]
 
 

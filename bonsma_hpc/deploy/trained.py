@@ -5,12 +5,14 @@ from operator import itemgetter
 from pathlib import Path
 
 from bonsma_hpc.deploy.about import About
+from bonsma_hpc.deploy.conditions import conditions_of
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.files import sha256_of
 from bonsma_hpc.runs.journal import Entry, read_entries
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.record import RunRecord, read_record
 from bonsma_hpc.runs.status import read_status
+from bonsma_hpc.training.task import Recipe
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ def trained_in(layout: Layout, file: Path) -> Trained:
                 frame_length=record.data.frame_length,
                 sample_rate=record.data.sample_rate,
                 scales_input=entry["recipe"]["scale_input"],
+                conditions=conditions_of(record.data, Recipe(**entry["recipe"])),
             )
             return Trained(layout, record, file, about)
     raise BadInput(

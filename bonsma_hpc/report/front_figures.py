@@ -83,15 +83,19 @@ def draw_by_snr(run: StoredRun, figure: Figure) -> None:
 
 
 def draw_offsets(run: StoredRun, figure: Figure) -> None:
-    phase, frequency = figure.subplots(1, 2, sharey=True)
+    axes = figure.subplot_mosaic("pt;ff" if run.has_time_shifts else "p;f", sharey=True)
+    phase, frequency = axes["p"], axes["f"]
     for pick, assessment in run.assessed:
         degrees = [score.offset for score in assessment.by_phase]
         _draw_scores(phase, pick, degrees, assessment.by_phase)
         # Evenly spaced: the offsets grow by a factor of about three, but begin at zero.
-        shifts = [f"{100 * score.offset:g}" for score in assessment.by_frequency]
-        _draw_scores(frequency, pick, shifts, assessment.by_frequency)
+        percents = [f"{100 * score.offset:g}" for score in assessment.by_frequency]
+        _draw_scores(frequency, pick, percents, assessment.by_frequency)
+        if samples := [score.offset for score in assessment.by_time_shift]:
+            _draw_scores(axes["t"], pick, samples, assessment.by_time_shift)
+            axes["t"].set_xlabel("Time shift (samples)")
     phase.set(xlabel="Phase offset (degrees)", xticks=range(0, 181, 45))
-    frequency.set_xlabel("Frequency offset (% of the sample rate)")
+    frequency.set(xlabel="Frequency offset (% of the sample rate)", ylabel="Test accuracy")
     _finish_scores(run, figure, phase)
 
 

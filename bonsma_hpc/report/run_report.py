@@ -64,7 +64,7 @@ def _keep_plots(run: StoredRun, folder: Path) -> dict[str, Plot]:
     for name, draw, height, has_content in (
         ("front", draw_front, 3.7, run.front and run.is_search),
         ("test-snr", draw_by_snr, 3.4, any(found.by_snr for _, found in run.assessed)),
-        ("test-offsets", draw_offsets, 3.2, run.assessed),
+        ("test-offsets", draw_offsets, 4.8, run.assessed),
         ("search", draw_search, 4.8, run.generations),
         ("timeline", draw_timeline, 2.0, run.results and run.is_search),
     ):

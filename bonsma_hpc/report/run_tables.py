@@ -56,6 +56,7 @@ def _test_scores(run: StoredRun) -> Rows:
             *(("snr_db", score.snr, score) for score in found.by_snr),
             *(("phase_degrees", score.offset, score) for score in found.by_phase),
             *(("cycles_per_sample", score.offset, score) for score in found.by_frequency),
+            *(("shift_samples", score.offset, score) for score in found.by_time_shift),
         ):
             yield {
                 "id": pick.member.id,

@@ -13,8 +13,7 @@ from bonsma_hpc.runs.journal import Entry, read_entries
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.record import RunRecord
 from bonsma_hpc.runs.status import FrontMember, Member, Status
-from bonsma_hpc.training.recipes import Recipes
-from bonsma_hpc.training.task import Assessment, Result
+from bonsma_hpc.training.task import Assessment, OffsetScore, Result
 
 Stage = Literal["short", "full", "final"]
 
@@ -44,19 +43,18 @@ class Pick:
 
     @property
     def relies_on_phase(self) -> bool:
-        """Whether some phase offset costs more than chance would explain."""
-        scores = self.assessment.by_phase if self.assessment else []
-        intervals = [accuracy_interval(score.correct, score.frames) for score in scores]
-        return any(high < intervals[0][0] for _, high in intervals)
+        return bool(self.assessment and _falls(self.assessment.by_phase))
+
+    @property
+    def relies_on_timing(self) -> bool:
+        return bool(self.assessment and _falls(self.assessment.by_time_shift))
 
 
 class StoredRun:
     def __init__(self, layout: Layout, status: Status, record: RunRecord) -> None:
         self.status, self.record = status, record
         self.settings, self.data = settings, data = record.settings, record.data
-        self.recipes = Recipes(
-            settings, data.frame_length, data.split_frames[0], data.symmetries, record.precision
-        )
+        self.recipes = data.recipes(settings, record.precision)
         self._full_steps = self.recipes.search.steps
         available = data.split_frames[1]
         self.validation_frames = min(
@@ -79,6 +77,10 @@ class StoredRun:
     def assessed(self) -> list[tuple[Pick, Assessment]]:
         return [(pick, pick.assessment) for pick in self.front if pick.assessment]
 
+    @property
+    def has_time_shifts(self) -> bool:
+        return any(found.by_time_shift for _, found in self.assessed)
+
     def of_type(self, entry_type: str) -> list[Entry]:
         return [entry for entry in self.entries if entry["type"] == entry_type]
 
@@ -100,6 +102,12 @@ class StoredRun:
             _interval(member.validation_accuracy, self.validation_frames),
             None if test is None else _interval(test, self.data.split_frames[2]),
         )
+
+
+def _falls(scores: list[OffsetScore]) -> bool:
+    """Whether some offset costs more than chance would explain."""
+    intervals = [accuracy_interval(score.correct, score.frames) for score in scores]
+    return any(high < intervals[0][0] for _, high in intervals)
 
 
 def _interval(accuracy: float, frames: int) -> tuple[float, float]:

@@ -16,6 +16,7 @@ from bonsma_hpc.data import separate_test
 from bonsma_hpc.data.dataset import DataSet, open_dataset
 from bonsma_hpc.data.scan import scan
 from bonsma_hpc.data.selection import Mask, refuse_simultaneous_classes, thinned, wanted_frames
+from bonsma_hpc.data.signal_facts import signal_facts
 from bonsma_hpc.data.sources.source import Reading
 from bonsma_hpc.data.split import (
     SHARES,
@@ -71,10 +72,9 @@ def take_in(
     shares = SHARES_WITHOUT_TEST if test else SHARES
     used, split = _split(whole, scanned.digests, wanted, usable, shares, settings)
     dataset = whole.take(used)
-    snrs = dataset.snrs
+    training_snrs = _range(dataset.snrs)
     if test:
         dataset = separate_test.joined(dataset, test)
-        snrs = snrs if dataset.snrs is None else dataset.snrs
         split = np.concatenate([split, np.full(test.frames, TEST, np.uint8)])
     if stored and _hash(split, used) != stored.split_sha256:
         raise BadInput(
@@ -91,7 +91,9 @@ def take_in(
         split_sha256=_hash(split, used),
         symmetries=_symmetries(whole),
         sample_rate=dataset.sample_rate,
-        snr_range=None if snrs is None else (snrs.min(), snrs.max()),
+        snr_range=_range(dataset.snrs) or training_snrs,
+        training_snr_range=training_snrs,
+        signals=signal_facts(whole.generator),
         test_file=test_file,
     )
     return _without_frames(dataset), split, facts
@@ -173,6 +175,10 @@ def _split(
                 f"the {name} split. Widen the SNR range, or raise --per-cell."
             )
     return used, split[used]
+
+
+def _range(snrs: NDArray[np.float64] | None) -> tuple[float, float] | None:
+    return None if snrs is None else (snrs.min(), snrs.max())
 
 
 def _hash(split: Split, used: Mask) -> str:

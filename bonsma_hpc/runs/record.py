@@ -7,15 +7,18 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from bonsma_hpc.config import Precision, Settings, Symmetry
+from bonsma_hpc.config import PRESETS, Precision, Presets, Settings, Symmetry
 from bonsma_hpc.config_loading import flatten
 from bonsma_hpc.data.dataset import DataSet
+from bonsma_hpc.data.signal_facts import SignalFacts
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.files import write_text
 from bonsma_hpc.runs.journal import read_entries
 from bonsma_hpc.runs.layout import Layout
+from bonsma_hpc.runs.migration import FORMAT_1_PRESETS, migrated
+from bonsma_hpc.training.recipes import Recipes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MAY_CHANGE = ("search.generations", "final.")
 _GUESTS = ("slurm-*.out", ".bonsma-*")
 _PACKAGES = ("bonsma-hpc", "keras", "tensorflow", "numpy")
@@ -44,12 +47,21 @@ class DataFacts(BaseModel):
     """Those that augmentation may use even for a locked receiver."""
     sample_rate: float | None = None
     snr_range: tuple[float, float] | None = None
+    training_snr_range: tuple[float, float] | None = None
+    """Without a separate test file's."""
+    signals: SignalFacts | None = None
     test_file: SeparateTest | None = None
+
+    def recipes(self, settings: Settings, precision: Precision) -> Recipes:
+        shape = self.frame_length, self.split_frames[0]
+        return Recipes(settings, *shape, self.symmetries, precision)
 
 
 class RunRecord(BaseModel):
     format: Literal["bonsma-run"] = "bonsma-run"
     format_version: int = FORMAT_VERSION
+    migrated_from: int | None = None
+    """The format that the run was created in, if that was an earlier one."""
     settings: Settings
     data: DataFacts
     precision: Precision
@@ -86,11 +98,21 @@ def read_record(layout: Layout) -> RunRecord | None:
         stored = json.loads(layout.record.read_bytes())
         if stored["format"] == "bonsma-run" and stored["format_version"] > FORMAT_VERSION:
             raise BadInput(f"{root} was written by a newer bonsma-hpc. Upgrade to open it.")
-        return RunRecord.model_validate(stored)
+        return RunRecord.model_validate(migrated(stored))
     except (ValueError, KeyError, TypeError, ValidationError) as error:
         raise BadInput(
             f"{layout.record} is damaged, or is not ours. Restore it, or use a new folder."
         ) from error
+
+
+def stored_version(layout: Layout) -> int:
+    """Of a record that `read_record` has accepted, and may have migrated in memory."""
+    return int(json.loads(layout.record.read_bytes())["format_version"])
+
+
+def presets_of(record: RunRecord | None) -> Presets:
+    """What the presets were when the run was created."""
+    return FORMAT_1_PRESETS if record and record.migrated_from == 1 else PRESETS
 
 
 def write_record(layout: Layout, record: RunRecord) -> None:

@@ -2,6 +2,7 @@
 
 from pydantic import ValidationError
 
+from bonsma_hpc.config import Settings
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.files import write_text
 from bonsma_hpc.runs.layout import Layout
@@ -33,13 +34,13 @@ def require_same_arms(stored: Study, wanted: Study) -> None:
             raise BadInput(f"In the arm {arm.name!r}: {error}") from error
 
 
+def read_outcome(layout: Layout, settings: Settings) -> Outcome | None:
+    """One that is missing or damaged is made again when the study is resumed."""
+    try:
+        return Outcome.model_validate_json(outcome_path(layout, settings).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+
+
 def read_outcomes(layout: Layout, arm: Arm, seeds: list[int]) -> dict[int, Outcome]:
-    """By seed. One that is missing or damaged is made again when the study is resumed."""
-    outcomes = {}
-    for seed in seeds:
-        try:
-            text = outcome_path(layout, arm.seeded(seed)).read_bytes()
-            outcomes[seed] = Outcome.model_validate_json(text)
-        except (FileNotFoundError, ValidationError):
-            continue
-    return outcomes
+    return {seed: found for seed in seeds if (found := read_outcome(layout, arm.seeded(seed)))}

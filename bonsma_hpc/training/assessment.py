@@ -1,17 +1,21 @@
-"""Where a finished model is right and wrong: by SNR, by class, and with its carrier off."""
+"""Where a finished model is right and wrong: by SNR, by class, and under offsets."""
 
 import itertools
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from keras import ops
 from numpy.typing import NDArray
 
+from bonsma_hpc.training.augmentation import delayed
 from bonsma_hpc.training.batches import Frames, Labels, Part
+from bonsma_hpc.training.recipes import MOST_SHIFTED_SHARE
 from bonsma_hpc.training.task import Assessment, OffsetScore, SnrScore
 
 PHASE_OFFSETS = tuple(22.5 * step for step in range(9))
 FREQUENCY_OFFSETS = (0.0, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1)
+TIME_SHIFTS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0)
 _OFFSET_FRAMES = 2048
 _MOST_SNR_LEVELS, _MOST_SNR_BINS = 64, 24
 
@@ -45,7 +49,17 @@ def assess(
 
     assessment.by_phase = [score(x, partial(detune, degrees=x)) for x in PHASE_OFFSETS]
     assessment.by_frequency = [score(x, partial(detune, cycles=x)) for x in FREQUENCY_OFFSETS]
+    shifts = (x for x in TIME_SHIFTS if x <= MOST_SHIFTED_SHARE * test.all_frames.shape[1])
+    assessment.by_time_shift = [score(x, partial(shift, samples=x)) for x in shifts]
     return assessment
+
+
+def shift(frames: Frames, samples: float) -> Frames:
+    """Even frames come later by `samples`, and odd ones earlier."""
+    if not samples:
+        return frames
+    delays = np.resize(np.array([samples, -samples], np.float32), len(frames))
+    return np.asarray(ops.convert_to_numpy(delayed(frames, delays)))
 
 
 def detune(frames: Frames, degrees: float = 0.0, cycles: float = 0.0) -> Frames:

@@ -23,6 +23,11 @@ def augmented(frames: Tensor, draws: Mapping[str, Tensor]) -> Tensor:
     return ops.stack(signal, axis=2)
 
 
+def delayed(frames: Tensor, samples: Tensor) -> Tensor:
+    """(n, length, 2) frames, each later by its own number of samples."""
+    return ops.stack(_delayed((frames[:, :, 0], frames[:, :, 1]), samples), axis=2)
+
+
 def _delayed(signal: Pair, samples: Tensor) -> Pair:
     """A ramp of phase over the spectrum, which unlike interpolation leaves noise white.
 

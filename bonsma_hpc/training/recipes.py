@@ -12,7 +12,7 @@ _SAMPLES_PER_BATCH = 16_384
 _BATCH_RANGE = (32, 256)
 _FINAL_VALIDATIONS = 8
 # What a shift brings into a frame is only a mirror image of the signal.
-_MOST_SHIFTED_SHARE = 1 / 8
+MOST_SHIFTED_SHARE = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Recipes:
         symmetries = self.symmetries if training.augment else ()
         if unlocked and "rotation" not in symmetries:
             symmetries += ("rotation",)
-        shift = min(training.time_shift, self.frame_length * _MOST_SHIFTED_SHARE)
+        shift = min(training.time_shift, self.frame_length * MOST_SHIFTED_SHARE)
         return Recipe(
             seed=self.settings.seed,
             steps=steps,

@@ -90,6 +90,8 @@ class Assessment(BaseModel):
     """In degrees, on a sample of the split."""
     by_frequency: list[OffsetScore] = []
     """In cycles for each sample, on the same frames."""
+    by_time_shift: list[OffsetScore] = []
+    """In samples, on the same frames. Empty for a model that a run of format 1 trained."""
 
 
 class Result(BaseModel):

@@ -115,6 +115,11 @@ def test_what_the_commands_print(printed):
     assert re.search(r"Latency +[\d.]+ ms", text)
     assert re.search(r"60 validation frames.*\n.* in float32 \([+-][\d.]+ points\)", text)
     assert re.search(r"\[mid\] +200 +[\d.]+%(.|\n)*10 dB", printed["runs/demo.h5"])
+    conditions = predicted("best.tflite")["conditions"]
+    assert (conditions["snr_range"], conditions["sample_rate"]) == ([0, 10], 2e5)
+    assert "any carrier phase" in conditions["in_words"]
+    for output in (text, printed["runs/demo.h5"]):
+        assert "\n  ".join(["Trained for", *conditions["in_words"]]) in output
 
 
 def test_the_pages_python_for_a_front_agrees_with_an_export():

@@ -54,6 +54,14 @@ def compare(tmp_path, tones):
     return compare
 
 
+def test_locked_overrides_the_file_in_every_arm(tmp_path):
+    arms = 'seeds = 1\narms = [{name = "A"}, {name = "B", training = {locked = false}}]'
+    (path := tmp_path / "study.toml").write_text(arms)
+    for flags, locked in (({}, False), ({"training": {"locked": True}}, True)):
+        _, study = read_study_file(path, flags)
+        assert [arm.settings.training.locked for arm in study.arms] == [locked, locked]
+
+
 def outcomes(folder):
     return {arm.name: arm.outcomes for arm in read_arms(folder)}
 

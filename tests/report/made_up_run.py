@@ -83,11 +83,12 @@ class MadeUpRun:
         )
 
     def train_in_full(self, network, accuracy, correct, snrs=True, file=None, **when):
-        """The first `correct` test frames are right, and none is once it has been turned."""
+        """The first `correct` test frames are right, and none is under an offset."""
         count = len(self.classes)
         labels = np.arange(TEST_FRAMES) % count
         wrong = (labels + 1) % count
-        test = Part(np.ones((TEST_FRAMES, 2, 2), np.float32), labels, np.arange(TEST_FRAMES))
+        frames = np.tile(np.eye(8, 2, dtype=np.float32), (TEST_FRAMES, 1, 1))
+        test = Part(frames, labels, np.arange(TEST_FRAMES))
 
         def predict(part, alter):
             turned = alter and not np.array_equal(alter(part.all_frames), part.all_frames)

@@ -49,3 +49,18 @@ def test_continuous_snrs_are_binned():
     found = assess(sign_detector, constant_frames(400), np.linspace(-10.95, 28.95, 400), 2)
     assert found.snr_bin == 2
     assert [(s.snr, s.frames) for s in found.by_snr] == [(snr, 20) for snr in range(-10, 30, 2)]
+
+
+def test_a_detector_of_one_instant_fails_when_frames_are_shifted():
+    test = constant_frames(400)
+    pulse = np.cos(np.pi * (np.arange(32) - 16) / 3.5)
+    test = Part(test.all_frames[:, :1] * np.float32(pulse)[:, None], test.all_labels, test.rows)
+
+    def sample_the_middle(part, alter):
+        frames = part.frames(np.arange(len(part)))
+        return ((alter(frames) if alter else frames)[:, 16, 0] < 0).astype(np.int32)
+
+    found = assess(sample_the_middle, test, None, 2).by_time_shift
+    # The pulse changes sign 1.75 samples from its peak, and an eighth of the frame is 4.
+    expected = dict.fromkeys((0, 0.25, 0.5, 0.75, 1, 1.5), 1) | dict.fromkeys((2, 3, 4), 0)
+    assert {score.offset: score.accuracy for score in found} == expected

@@ -36,7 +36,23 @@ def test_the_headline_is_chosen_on_validation_and_each_split_has_its_own_interva
     # Wilson's formula for 400 of 500, and for 450 of 600.
     assert "80.0% 76.3\N{EN DASH}83.3 75.0% 71.4\N{EN DASH}78.3" in page.text
     assert "from 25.0% at -10 dB to 100.0% at 10 dB" in page.text
-    assert "Network 1 relies on the carrier's phase" in page.text
+
+
+def test_time_shifts_are_shown_and_the_recipe_is_stated(finished):
+    run, _, page = finished
+    shifts = {r["value"] for r in rows(run, "test-scores.csv") if r["condition"] == "shift_samples"}
+    assert shifts == {"0.0", "0.25", "0.5", "0.75", "1.0"}
+    assert "Time shift (samples)" in page.text and "relies on" not in page.text
+    assert "rotation; time shifts of up to 4 samples either way; frequency offsets of" in page.text
+
+
+def test_a_network_that_needs_a_locked_receiver_is_pointed_out(tmp_path):
+    run = MadeUpRun(tmp_path, network="cnn", training={"locked": True})
+    run.start()
+    run.publish(front=[run.train_in_full(dense_network(2), 0.8, 450)])
+    text = Page(write_report(tmp_path)).text
+    assert "relies on the carrier's phase" in text and "relies on the symbol timing" in text
+    assert "for a locked receiver: negation; no time shift; no frequency offset." in text
 
 
 def test_a_shell_reads_each_export_command_as_meant(finished):

@@ -82,6 +82,7 @@ def read_named_arrays(path: Path, container: Container, arrays: Arrays, reading:
     found = [container.name, shapes.describe(name, frames, axes)]
     source = Source(store, length, (), np.full(count, UNLABELLED), found)
     source.symmetries, source.sample_rate = _symmetries(others), _sample_rate(others)
+    source.generator = _generator(others)
     if table:
         _take_table(source, table, reading)
     _take_columns(source, others, reading)
@@ -261,6 +262,12 @@ def _symmetries(arrays: Arrays) -> frozenset[str]:
             f"Choose among {', '.join(sorted(SYMMETRIES))}."
         )
     return symmetries
+
+
+def _generator(arrays: Arrays) -> str | None:
+    array = arrays.get("generator")
+    is_text = array is not None and array.shape == () and array.dtype.kind in "SU"
+    return str(values_of(array)[0]) if is_text else None
 
 
 def _sample_rate(arrays: Arrays) -> float | None:

@@ -73,6 +73,7 @@ class Source:
     groups: Rows | None = None
     symmetries: frozenset[str] = frozenset()
     sample_rate: float | None = None
+    generator: str | None = None
     neighbours_overlap: bool = False
     """Each frame shares samples with the next one of its group."""
     simultaneous: set[tuple[str, str]] = field(default_factory=set)

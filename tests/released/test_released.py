@@ -1,0 +1,178 @@
+"""Run folders and models that the first release wrote. remake.py says how they were made."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import h5py
+import pytest
+from helpers import bonsma, journal, status_of, succeed
+from remake import ARCHIVE, COMMANDS, MODELS, SETTINGS
+from typer.testing import CliRunner
+
+from bonsma_hpc.cli.main import app
+from bonsma_hpc.config import PRESETS
+from bonsma_hpc.report.run_report import write_report
+from bonsma_hpc.report.study_results import read_arms
+from bonsma_hpc.runs.layout import Layout
+from bonsma_hpc.runs.record import presets_of, read_record
+from bonsma_hpc.runs.study_record import read_study
+from bonsma_hpc.study import read_study_file
+
+MAY_DIFFER = "may differ from what that release would have found"
+
+
+@pytest.fixture(autouse=True)
+def unpacked(tmp_path, monkeypatch):
+    with tarfile.open(ARCHIVE) as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+
+
+def cli(*arguments):
+    return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+
+
+def again(run, *flags):
+    """The command that made it. Gives the log, and the trainings that it added."""
+    before = len(results(run))
+    return succeed(*COMMANDS[run].split(), *flags).stderr, results(run)[before:]
+
+
+def results(run):
+    return journal(Path(run), "result")
+
+
+def kept(run):
+    """All that running a finished run again must leave as it is."""
+    status = json.loads(Path(run, "status.json").read_bytes())
+    folders = ("models", "generations", "outcomes")
+    files = {path: path.read_bytes() for name in folders for path in Path(run, name).glob("*")}
+    return files, {name: status[name] for name in status.keys() - {"workers", "gpu_hours"}}
+
+
+def front_ids(run):
+    return [member["id"] for member in status_of(run)["front"]]
+
+
+@pytest.mark.parametrize("run", ["finished", "finishing", "study"])
+def test_a_report_has_what_was_measured_and_changes_no_record(run):
+    record = Path(run, "run.json").read_bytes()
+    page = write_report(Path(run)).read_text()
+    assert "no time shift" in page and "Time shift (samples)" not in page
+    assert ("Phase offset (degrees)" in page) == (run == "finished")
+    assert Path(run, "run.json").read_bytes() == record
+
+
+def test_a_study_keeps_its_outcomes_and_its_presets(monkeypatch):
+    assert [list(arm.outcomes) for arm in read_arms(Path("study"))] == [[1]] * 4
+    monkeypatch.setitem(PRESETS["fast"]["training"], "learning_rate", 0.5)
+    layout = Layout(Path("study"))
+    _, study = read_study_file(Path("study.toml"), presets=presets_of(read_record(layout)))
+    assert study == read_study(layout)
+
+
+def test_models_predict_and_say_only_what_is_known():
+    assert "export it again" in cli("predict", MODELS[1], "frames.h5")
+    cli("export", "trained", "new.onnx")
+    new = json.loads(cli("predict", "new.onnx", "frames.h5", "--json"))
+    assert (new["conditions"]["any_phase"], new["conditions"]["any_timing"]) == (True, False)
+    for model in MODELS:
+        old = json.loads(cli("predict", model, "frames.h5", "--json"))
+        assert old["labels"] == new["labels"]
+        assert old["conditions"].keys() == {"in_words"}
+
+
+@pytest.mark.parametrize("run", ["finished", "trained", "study"])
+def test_a_finished_run_stays_finished(run):
+    before = kept(run)
+    for _ in ("migrating", "migrated"):
+        log, added = again(run)
+        assert (added, kept(run)) == ([], before)
+        assert MAY_DIFFER not in log
+    assert json.loads(Path(run, "run.json").read_bytes())["format_version"] == 2
+    # The other spaces are replayed.
+    inherited = {"finished": [None], "trained": [], "study": ["Radio", "Random"]}
+    assert [entry["arm"] for entry in journal(Path(run), "inheritance")] == inherited[run]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lost", ["status.json", "generations"])
+def test_a_finished_run_stays_finished_without_a_file_that_could_be_made_again(lost):
+    front = status_of("finished")["front"]
+    shutil.move(Path("finished", lost), "lost")
+    assert again("finished")[1] == []
+    assert status_of("finished")["front"] == front
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("run", "flags"), [("finishing", ()), ("finished", ("--final-steps", 50))])
+def test_a_search_that_had_ended_goes_on_with_its_final_training_alone(run, flags):
+    front, models = front_ids(run), set(Path(run).glob("models/*"))
+    checkpoints = {path.stem for path in Path(run).glob("checkpoints/*.npz")}
+    log, added = again(run, *flags)
+    assert MAY_DIFFER in log and all(entry["recipe"]["final"] for entry in added)
+    assert set() < set(front_ids(run)) <= set(front)
+    assert checkpoints <= {entry["key"] for entry in added}
+    assert models < set(Path(run).glob("models/*"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("run", "flags"), [("searching", ()), ("finished", ("--generations", 2))])
+def test_a_search_goes_on_under_its_recipe_and_its_networks_compete(run, flags):
+    stored = results(run)
+    recipe = next(entry["recipe"] for entry in stored if entry["recipe"]["steps"] == 20)
+    log, added = again(run, *flags, "--final-steps", 0)
+    assert MAY_DIFFER in log and added
+    no_offsets = {"time_shift": 0, "frequency_offset": 0}
+    assert all(entry["recipe"] | {"steps": 20} == recipe | no_offsets for entry in added)
+    assert not {entry["key"] for entry in added} & {entry["key"] for entry in stored}
+    status = status_of(run)
+    assert (status["state"], status["generation"]) == ("finished", 2)
+    for entry in stored:
+        assert entry["recipe"] != recipe or any(
+            member["parameters"] <= entry["parameters"]
+            and member["validation_accuracy"] >= entry["validation_accuracy"]
+            for member in status["front"]
+        )
+    before = kept(run)
+    assert (again(run, *flags, "--final-steps", 0)[1], kept(run)) == ([], before)
+
+
+@pytest.mark.slow
+def test_an_unfinished_arm_is_not_credited_with_the_networks_of_another():
+    for path in Path("study/outcomes").iterdir():
+        path.unlink()
+    assert MAY_DIFFER in again("study")[0]
+    assert [entry["own"] for entry in journal(Path("study"), "inheritance")] == [[], []]
+    assert all(arm.outcomes[1].front for arm in read_arms(Path("study")))
+
+
+@pytest.mark.slow
+def test_an_arm_with_a_recipe_of_its_own_is_not_searched_again():
+    study = json.loads(Path("study/study.json").read_bytes())
+    Path("study/study.json").write_text(json.dumps(study | {"arms": study["arms"][:1]}))
+    Path("study.toml").write_text(f'{SETTINGS}seeds = 1\narms = [{{name = "Radio"}}]')
+    shutil.rmtree("study/outcomes")
+    assert all(entry["recipe"]["final"] for entry in again("study")[1])
+    (arm,) = read_arms(Path("study"))
+    assert arm.outcomes[1].front and arm.outcomes[1].tallies[-1].hypervolume > 0
+
+
+@pytest.mark.slow
+def test_locked_asks_for_the_very_training_that_the_release_did():
+    with h5py.File("frames.h5", "r+") as file:
+        file.attrs["symmetries"] = "rotation"  # The release found it by a test.
+    succeed(
+        *("train", "new", "--data", "frames.h5", "--network", "network.json"),
+        *("--config", "search.toml", "--device", "cpu", "--locked"),
+    )
+    (entry,) = results("new")
+    assert entry["key"] in {released["key"] for released in results("finished")}
+
+
+def test_its_recipe_cannot_be_changed():
+    Path("unlocked.toml").write_text("training.locked = false")
+    refused = bonsma("search", "finished", "--data", "frames.h5", "--config", "unlocked.toml")
+    assert refused.returncode == 2 and "training.locked is True there" in refused.stderr
