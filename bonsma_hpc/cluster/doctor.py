@@ -51,8 +51,7 @@ def _try_trainers(crew: Crew, layout: Layout, tick: Tick) -> Iterator[Finding]:
                 continue
             unheard.remove(seat)
             if isinstance(report, Ready):
-                precision = "bfloat16" if report.bfloat16 else "float32"
-                how = f"{report.hardware} with {report.backend} in {precision}"
+                how = f"{report.hardware} with {report.backend} in {report.best_precision}"
                 yield Finding(True, f"{seat.describe()}; a test training ran on {how}")
             elif isinstance(report, Fault):
                 yield Finding(False, cannot_start(seat, report))

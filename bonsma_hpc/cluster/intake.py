@@ -68,7 +68,8 @@ class Intake:
         chosen = self.stored.precision if self.stored else self.settings.training.precision
         if chosen != "auto":
             return chosen
-        return "bfloat16" if all(trainer.bfloat16 for trainer in trainers) else "float32"
+        agreed = all(trainer.best_precision == "bfloat16" for trainer in trainers)
+        return "bfloat16" if agreed else "float32"
 
 
 def check_request(request: Request, tick: Tick) -> Intake:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
+from bonsma_hpc.config import Precision
 from bonsma_hpc.training.task import Result, Training
 
 # The rest is for the CUDA contexts of the trainers on the GPU.
@@ -61,6 +62,13 @@ class Ready(BaseModel):
     hardware: str
     backend: str
     bfloat16: bool
+    """Whether the hardware has it."""
+    on_gpu: bool = False
+
+    @property
+    def best_precision(self) -> Precision:
+        """On a CPU, a small network's casts cost more than its products save."""
+        return "bfloat16" if self.bfloat16 and self.on_gpu else "float32"
 
 
 class Progress(BaseModel):

@@ -51,8 +51,9 @@ class Trainer:
             raise RuntimeError(f"{backend.NAME} cannot use GPU {self._launch.gpu}")
         hardware, bfloat16 = (gpu.name, gpu.bfloat16) if gpu else describe_cpu()
         self._gpu_memory = gpu.memory_bytes if gpu else None
-        check_device("bfloat16" if bfloat16 else "float32", self._gpu_memory)
-        return Ready(hardware=hardware, backend=backend.NAME, bfloat16=bfloat16)
+        ready = Ready(hardware=hardware, backend=backend.NAME, bfloat16=bfloat16, on_gpu=bool(gpu))
+        check_device(ready.best_precision, self._gpu_memory)
+        return ready
 
     def train(self, training: Training) -> Done | Paused:
         assert self._splits, "a trainer without data was asked to train"
