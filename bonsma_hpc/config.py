@@ -134,7 +134,7 @@ class TrainingSettings(Budget):
 
 class FinalSettings(Budget):
     networks: Count = 8
-    wanted_parameters: CountOrZero = 0
+    wanted_parameters: CountOrZero | tuple[Count, ...] = 0
 
 
 class DataSettings(Section):
@@ -254,6 +254,6 @@ PRESETS: Presets = {
             "max_validation_frames": 20_000,
             "precision": "auto",
         },
-        "final": {"steps": 18_000, "wanted_parameters": 10_000},
+        "final": {"steps": 18_000, "wanted_parameters": (10_000, 2000, 500, 1000)},
     },
 }

@@ -39,13 +39,14 @@ def hypervolume(front: Sequence[Scored], objective: Objective) -> float:
 
 
 def finalists(front: Sequence[Scored], final: FinalSettings, objective: Objective) -> list[Scored]:
-    """By priority: the most accurate, the best within the wanted size, the farthest in log size."""
+    """In order: the most accurate, the best within each wanted size, the farthest in log size."""
 
     def gap(scored: Scored) -> float:
         return min(abs(math.log(scored.size(objective) / c.size(objective))) for c in chosen)
 
-    wanted = [scored for scored in front if scored.parameters <= final.wanted_parameters][-1:]
-    chosen = [*front[-1:], *(scored for scored in wanted if scored != front[-1])][: final.networks]
+    limits = [math.inf, *np.atleast_1d(final.wanted_parameters)]
+    wanted = (best for n in limits for best in [s for s in front if s.parameters <= n][-1:])
+    chosen = list(dict.fromkeys(wanted))[: final.networks]
     left = [scored for scored in front if scored not in chosen]
     while left and len(chosen) < final.networks:
         chosen.append(max(left, key=gap))
