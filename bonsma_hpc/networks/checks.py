@@ -17,6 +17,7 @@ from bonsma_hpc.networks.layers import (
     Norm,
     Resample,
 )
+from bonsma_hpc.networks.signal_layers import Lines
 
 
 def check_node(layer: Layer, inputs: Sequence[int], over_time: Sequence[bool]) -> bool:
@@ -33,7 +34,7 @@ def check_node(layer: Layer, inputs: Sequence[int], over_time: Sequence[bool]) -
             side = "before" if needs else "after"
             raise ValueError(f"its input {source} must come from {side} global pooling")
     last_step_only = isinstance(layer, Lstm) and layer.last_step_only
-    return found[0] and not (last_step_only or isinstance(layer, GlobalPool | Gru))
+    return found[0] and not (last_step_only or isinstance(layer, GlobalPool | Gru | Lines))
 
 
 def _check_numbers(layer: Layer) -> None:

@@ -2,32 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 from pydantic import Field
+
+from bonsma_hpc.networks.shapes import Footprint, Shape, require_complex, require_i_and_q
+from bonsma_hpc.networks.signal_layers import FilterBank, Lines, Products
 
 Activation = Literal["relu", "selu", "tanh", "linear", "sigmoid"]
 PoolMode = Literal["max", "average"]
 MergeMode = Literal["add", "multiply", "concat_time", "concat_channels", "gate"]
-GlobalPoolMode = Literal["average", "max", "flatten"]
+GlobalPoolMode = Literal["average", "max", "flatten", "moments"]
 ViewMode = Literal["polar", "lag", "powers"]
 Gaussian = tuple[float, float]
 """The mean and deviation of a layer's initial weights, in place of Xavier's rule."""
-
-
-class Shape(NamedTuple):
-    """One frame's tensor. After global pooling the length is 1."""
-
-    length: int
-    channels: int
-
-
-class Footprint(NamedTuple):
-    """A layer's output, its trainable parameters, and its multiply-accumulates for one frame."""
-
-    shape: Shape
-    parameters: int = 0
-    macs: int = 0
 
 
 @dataclass(frozen=True)
@@ -88,7 +76,7 @@ class ComplexConv:
     kind: Literal["complex_conv"] = "complex_conv"
 
     def footprint(self, source: Shape) -> Footprint:
-        _require_complex(source)
+        require_complex(source)
         weights, outputs = self.kernel * source.channels * self.filters, 2 * self.filters
         shape = Shape(source.length, outputs)
         return Footprint(shape, weights + outputs, 2 * weights * source.length)
@@ -104,7 +92,7 @@ class ComplexNorm:
     kind: Literal["complex_norm"] = "complex_norm"
 
     def footprint(self, source: Shape) -> Footprint:
-        _require_complex(source)
+        require_complex(source)
         return Footprint(source, 5 * source.channels // 2, 2 * source.length * source.channels)
 
 
@@ -112,10 +100,12 @@ class ComplexNorm:
 class Norm:
     """Batch normalisation. Its two running statistics are not trained, and are not counted."""
 
+    affine: bool = True
+    """Whether a scale and a shift are trained. The next layer's weights can stand in for them."""
     kind: Literal["norm"] = "norm"
 
     def footprint(self, source: Shape) -> Footprint:
-        return Footprint(source, 2 * source.channels, source.length * source.channels)
+        return Footprint(source, 2 * source.channels * self.affine, source.length * source.channels)
 
 
 @dataclass(frozen=True)
@@ -194,7 +184,7 @@ class AmplitudePhase:
     kind: Literal["amplitude_phase"] = "amplitude_phase"
 
     def footprint(self, source: Shape) -> Footprint:
-        _require_i_and_q(source)
+        require_i_and_q(source)
         return Footprint(source, 0, 3 * source.length)
 
 
@@ -208,7 +198,7 @@ class Resample:
     kind: Literal["resample"] = "resample"
 
     def footprint(self, source: Shape, steering: Shape) -> Footprint:
-        _require_i_and_q(source)
+        require_i_and_q(source)
         if steering != (1, 6):
             raise ValueError(f"resampling is steered by 6 numbers, not by {tuple(steering)}")
         return Footprint(source, 0, 7 * source.length)
@@ -221,7 +211,7 @@ class Derotate:
     kind: Literal["derotate"] = "derotate"
 
     def footprint(self, source: Shape, angle: Shape) -> Footprint:
-        _require_i_and_q(source)
+        require_i_and_q(source)
         if angle != (1, 1):
             raise ValueError(f"the angle is 1 number, not {tuple(angle)}")
         return Footprint(source, 0, 4 * source.length)
@@ -235,7 +225,7 @@ class View:
     kind: Literal["view"] = "view"
 
     def footprint(self, source: Shape) -> Footprint:
-        _require_i_and_q(source)
+        require_i_and_q(source)
         channels, products = {"polar": (2, 2), "lag": (3, 6), "powers": (4, 6)}[self.mode]
         return Footprint(Shape(source.length, 2 + channels), 0, products * source.length)
 
@@ -286,10 +276,14 @@ class Merge:
 
 @dataclass(frozen=True)
 class GlobalPool:
+    """The "moments" are every channel's mean, and then every channel's standard deviation."""
+
     mode: GlobalPoolMode
     kind: Literal["global_pool"] = "global_pool"
 
     def footprint(self, source: Shape) -> Footprint:
+        if self.mode == "moments":
+            return Footprint(Shape(1, 2 * source.channels), 0, source.length * source.channels)
         copies = source.length if self.mode == "flatten" else 1
         return Footprint(Shape(1, copies * source.channels))
 
@@ -308,18 +302,11 @@ class Dense:
         return Footprint(Shape(1, self.units), weights + self.units, weights)
 
 
-def _require_i_and_q(source: Shape) -> None:
-    if source.channels != 2:
-        raise ValueError(f"it reads I and Q, not {source.channels} channels")
-
-
-def _require_complex(source: Shape) -> None:
-    if source.channels % 2:
-        raise ValueError(f"{source.channels} channels do not pair into real and imaginary parts")
-
-
 Layer = Annotated[
     View
+    | FilterBank
+    | Products
+    | Lines
     | AmplitudePhase
     | Resample
     | Derotate

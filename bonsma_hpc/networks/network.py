@@ -8,7 +8,8 @@ from pydantic import ConfigDict, with_config
 
 from bonsma_hpc.keys import digest
 from bonsma_hpc.networks.checks import check_node
-from bonsma_hpc.networks.layers import Activate, Activation, Dense, Footprint, Layer, Norm, Shape
+from bonsma_hpc.networks.layers import Activate, Activation, Dense, Layer, Norm
+from bonsma_hpc.networks.shapes import Footprint, Shape
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def space_for(settings: Settings, frame_length: int, classes: int) -> Space[Any]
         case "paper":
             return BlockSpace(settings.space, frame_length, classes)
         case "radio":
-            return RadioSpace(settings.space, frame_length, classes)
+            return RadioSpace(settings.space, frame_length, classes, settings.training.locked)
         case "layers":
             return LayerSpace(settings.space, frame_length, classes)
         case "resnet":

@@ -35,8 +35,10 @@ def traits_of(network: Network) -> Traits:
         if isinstance(node.layer, Conv):
             role = role if widths else "stem"
             widths.append(footprint.shape.channels)
-        genes = vars(node.layer).items()
-        counts.update(f"{role} {name} {value}" for name, value in genes if name not in _UNCOUNTED)
+        for name, value in vars(node.layer).items():
+            if name not in _UNCOUNTED:
+                members = value if isinstance(value, tuple) else (value,)
+                counts.update(f"{role} {name} {member}" for member in members)
     sizes = {
         "parameters": network.parameters,
         "macs": network.macs,

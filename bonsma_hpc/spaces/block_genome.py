@@ -18,18 +18,19 @@ from bonsma_hpc.networks.layers import (
     Norm,
     Pool,
     PoolMode,
-    View,
-    ViewMode,
 )
 from bonsma_hpc.networks.network import Network, NetworkBuilder
+from bonsma_hpc.networks.signal_layers import FilterBank, Lines, Product, Products
 
 
 @dataclass(frozen=True)
 class Stem:
     conv: Conv
     pool: PoolMode | None
-    view: ViewMode | None = None
-    normalised: bool = False
+    norm: Norm | None = None
+    products: tuple[Product, ...] = ()
+    """Those of the filtered signals that it reads. Without any, it reads I and Q."""
+    lag: int = 1
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Block:
     """None for bare convolutions, without a shortcut."""
     pool: PoolMode | None
     separable: bool = False
-    normalised: bool = False
+    norm: Norm | None = None
     excited: bool = False
     """Squeeze-and-excite after the merge."""
 
@@ -68,8 +69,8 @@ class TimingPool:
 
 
 Pooling = GlobalPool | TimingPool
-Unit = Stem | Block | Pooling | Dense
-UNIT_TYPES = Stem, Block, Pooling, Dense
+Unit = Stem | Block | Pooling | Dense | FilterBank | Lines
+UNIT_TYPES = Stem, Block, Pooling, Dense, FilterBank, Lines
 
 
 @dataclass(frozen=True)
@@ -78,26 +79,33 @@ class BlockGenome:
     blocks: tuple[Block, ...]
     global_pool: Pooling
     dense: tuple[Dense, ...]
+    bank: FilterBank | None = None
+    lines: Lines | None = None
+    """A second path to the head, from the filtered signals. Its list may be empty."""
 
     @property
     def units(self) -> tuple[Unit, ...]:
-        return (self.stem, *self.blocks, self.global_pool, *self.dense)
+        signal_units = (unit for unit in (self.bank, self.lines) if unit)
+        return (self.stem, *self.blocks, self.global_pool, *self.dense, *signal_units)
 
     @classmethod
     def from_units(cls, units: list[Unit]) -> "BlockGenome":
         (stem,) = (unit for unit in units if isinstance(unit, Stem))
         (global_pool,) = (unit for unit in units if isinstance(unit, Pooling))
-        blocks = tuple(unit for unit in units if isinstance(unit, Block))
-        return cls(stem, blocks, global_pool, tuple(u for u in units if isinstance(u, Dense)))
+        return cls(
+            stem,
+            tuple(unit for unit in units if isinstance(unit, Block)),
+            global_pool,
+            tuple(unit for unit in units if isinstance(unit, Dense)),
+            next((unit for unit in units if isinstance(unit, FilterBank)), None),
+            next((unit for unit in units if isinstance(unit, Lines)), None),
+        )
 
     def network(self, frame_length: int, classes: int) -> Network:
         builder = NetworkBuilder(frame_length)
-        if self.stem.view:
-            builder.add(View(self.stem.view))
-        builder.add(self.stem.conv)
-        if self.stem.normalised:
-            builder.add(Norm())
-        _add_pool(builder, self.stem.pool)
+        lines = self.lines if self.lines and self.lines.lines else None
+        filtered = builder.add(self.bank) if self.bank and (lines or self.stem.products) else 0
+        _add_stem(builder, self.stem, filtered)
         for block in self.blocks:
             _add_block(builder, block)
         if isinstance(pooling := self.global_pool, TimingPool):
@@ -106,6 +114,9 @@ class BlockGenome:
             builder.add(GlobalPool("max"))
         else:
             builder.add(pooling)
+        if lines:
+            builder.add(Merge("concat_channels"), builder.last, builder.add(lines, filtered))
+            builder.add(Norm(affine=False))
         for dense in self.dense:
             builder.add(dense)
         return builder.finish(classes)
@@ -114,6 +125,22 @@ class BlockGenome:
     def _decimation(self) -> int:
         poolings = [self.stem.pool, *(block.pool for block in self.blocks)]
         return self.stem.conv.stride << sum(map(bool, poolings))
+
+
+def _add_stem(builder: NetworkBuilder, stem: Stem, filtered: int) -> None:
+    if stem.products:
+        is_lagged = "discriminator" in stem.products or "lag" in stem.products
+        builder.add(Products(stem.products, stem.lag if is_lagged else 1), filtered)
+        # A short kernel with a stride would skip samples, where averaging takes out noise.
+        for _ in range(stem.conv.stride.bit_length() - 1):
+            builder.add(Pool("average"))
+        builder.add(Norm(affine=False))
+        builder.add(replace(stem.conv, stride=1))
+    else:
+        builder.add(stem.conv, 0)
+    if stem.norm:
+        builder.add(stem.norm)
+    _add_pool(builder, stem.pool)
 
 
 def _add_block(builder: NetworkBuilder, block: Block) -> None:
@@ -135,8 +162,8 @@ def _add_block(builder: NetworkBuilder, block: Block) -> None:
         tensor = builder.add(conv, tensor)
     if block.merge:
         builder.add(Merge(block.merge), tensor, shortcut)
-    if block.normalised:
-        builder.add(Norm())
+    if block.norm:
+        builder.add(block.norm)
     if block.excited:
         _add_excitation(builder)
     _add_pool(builder, block.pool)

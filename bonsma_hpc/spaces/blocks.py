@@ -32,6 +32,7 @@ class BlockSpace:
     settings: SpaceSettings
     frame_length: int
     classes: int
+    _fewest_blocks: ClassVar[int] = 1
     _smallest_block: ClassVar[Block] = Block(1, (THINNEST,), 1, "linear", False, "add", "max")
 
     def network(self, genome: BlockGenome) -> Network:
@@ -79,7 +80,7 @@ class BlockSpace:
 
     def mutate_unit(self, unit: Unit, mutation: Mutation, rng: Generator) -> list[Unit]:
         """Return the units that take this one's place."""
-        if mutation == "reset" or isinstance(unit, Stem | Pooling):
+        if mutation == "reset" or not isinstance(unit, Block | Dense):
             return [self._reset(unit, rng)]
         if mutation == "add":
             return [unit, self._new_block(rng) if isinstance(unit, Block) else self._dense(rng)]
@@ -87,9 +88,9 @@ class BlockSpace:
 
     def contains(self, genome: BlockGenome) -> bool:
         return (
-            1 <= len(genome.blocks) < self.settings.max_blocks
+            self._fewest_blocks <= len(genome.blocks) < self.settings.max_blocks
             and len(genome.dense) <= self.settings.max_dense_layers
-            and len(genome.units) <= self.settings.max_length
+            and 2 + len(genome.blocks) + len(genome.dense) <= self.settings.max_length
         )
 
     def shrink(self, genome: BlockGenome) -> BlockGenome | None:

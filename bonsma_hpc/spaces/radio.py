@@ -1,90 +1,33 @@
-"""The paper's blocks with the genes that pay on I/Q data, and mutations that change one gene."""
+"""The paper's blocks beside layers that know about signals, and mutations that change one gene."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from numpy.random import Generator
 
 from bonsma_hpc.networks.layers import Conv, Dense, GlobalPool
-from bonsma_hpc.spaces import blocks
+from bonsma_hpc.networks.signal_layers import FilterBank, Lines
+from bonsma_hpc.spaces import genes
 from bonsma_hpc.spaces.block_genome import Block, BlockGenome, Pooling, Stem, TimingPool, Unit
 from bonsma_hpc.spaces.blocks import BlockSpace
+from bonsma_hpc.spaces.genes import FILTERS, Gene, Genes
 from bonsma_hpc.spaces.space import between, pick
 
-Part = TypeVar("Part", Conv, Stem, Block, GlobalPool, TimingPool, Dense)
+Part = TypeVar("Part", Conv, Stem, Block, GlobalPool, TimingPool, Dense, FilterBank, Lines)
 
 _ONE_GENE_SHARE = 0.75
-_NEW_DENSE_SHARE = 0.25
+_NEW_UNIT_SHARE = 0.25
 _RESIZED_LAYER_SHARE = 0.6
+# Of new stems and poolings, those that read I and Q and that pool by timing.
+_LOCKED_SHARE, _UNLOCKED_SHARE = 0.6, 0.1
 
 
 @dataclass(frozen=True)
-class Gene:
-    options: Sequence[Any]
-    ordered: bool = False
-    drawn: Sequence[Any] = ()
-    """What a new unit draws from, if not all options. Mutation reaches the others."""
-
-    def draw(self, rng: Generator) -> Any:
-        return pick(self.drawn or self.options, rng)
-
-    def vary(self, value: Any, rng: Generator) -> Any:
-        others = [option for option in self.options if option != value]
-        if self.ordered:
-            others = [o for o in others if o < value][-1:] + [o for o in others if o > value][:1]
-        return pick(others, rng)
-
-    def step(self, value: int, up: bool) -> int:
-        """The next option in that direction, if there is one."""
-        beyond = [option for option in self.options if (option > value if up else option < value)]
-        return int((min if up else max)(beyond, default=value))
-
-
-FILTERS = Gene((2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128), True, (4, 6, 8, 12, 16, 24, 32))
-ACTIVATION = Gene(blocks.ACTIVATIONS)
-POOL = Gene((None, *blocks.POOLS))
-SWITCH = Gene((False, True))
-NORMALISED = Gene((False, True), drawn=(True, True, True, False))
-STEM_CONV = {
-    "filters": FILTERS,
-    "kernel": Gene((1, 3, 5, 7, 9, 13, 17, 25, 33), True, (5, 7, 9, 13, 17)),
-    "activation": ACTIVATION,
-    "stride": Gene((1, 2, 4, 8), True, (2, 4, 4)),
-}
-STEM = {"pool": POOL, "view": Gene((None, "polar", "lag", "powers")), "normalised": NORMALISED}
-BLOCK_CONV = {
-    "filters": FILTERS,
-    "kernel": Gene(blocks.KERNELS, True, (1, 3, 5)),
-    "activation": ACTIVATION,
-}
-BLOCK = {
-    "width": Gene((1, 2, 4, 8, 16, 32), True, (1, 1, 1, 2)),
-    "shortcut_kernel": Gene((0, *blocks.KERNELS), True, (0, 1)),
-    "shortcut_activation": ACTIVATION,
-    "branches_read_shortcut": SWITCH,
-    "merge": Gene(
-        (*blocks.MERGES, "concat_channels", None),
-        drawn=("add", "multiply", "concat_channels", None),
-    ),
-    "pool": POOL,
-    "separable": SWITCH,
-    "normalised": NORMALISED,
-    "excited": SWITCH,
-}
-GLOBAL_POOL = {"mode": Gene(("average", "flatten"), drawn=("average",))}
-DENSE = {
-    "units": Gene((8, 12, 16, 24, 32, 48, 64, 128, 256), True, (8, 16, 32)),
-    "activation": ACTIVATION,
-}
-TIMING_POOL = {
-    "period": Gene((2, 3, 4, 5, 6, 8, 10, 12, 16), True, (4, 8, 16)),
-    "units": DENSE["units"],
-    "activation": ACTIVATION,
-}
-
-
 class RadioSpace(BlockSpace):
+    locked: bool = False
+    """It changes only what is drawn most: the genes that use a fixed phase and timing."""
+    _fewest_blocks: ClassVar[int] = 0
+
     def draw(self, rng: Generator) -> BlockGenome:
         """Filter counts lie around one that is drawn for the network, so that sizes spread."""
         genome, typical = super().draw(rng), FILTERS.draw(rng)
@@ -95,14 +38,18 @@ class RadioSpace(BlockSpace):
 
         if isinstance(genome.global_pool, TimingPool):
             genome = _with_stride_alone(genome, genome.global_pool.period // pick((2, 4, 4), rng))
+        # The filters and products do the work of a block.
+        blocks = genome.blocks[1:] if genome.stem.products else genome.blocks
         return replace(
             genome,
             stem=replace(genome.stem, conv=scaled(genome.stem.conv, 1)),
             blocks=tuple(
                 replace(block, convs=tuple(scaled(conv, block.width) for conv in block.convs))
-                for block in genome.blocks
+                for block in blocks
             ),
             dense=genome.dense[:1],
+            bank=FilterBank(**_draw(genes.BANK, rng)),
+            lines=Lines(**_draw(genes.LINES, rng)),
         )
 
     def mutate(self, genome: BlockGenome, rng: Generator) -> BlockGenome:
@@ -129,55 +76,86 @@ class RadioSpace(BlockSpace):
             for block in genome.blocks
         )
 
+    def shrink(self, genome: BlockGenome) -> BlockGenome | None:
+        """The lines go first, since they are most of a small network's MACs; the products last."""
+        if genome.lines and genome.lines.lines:
+            return replace(genome, lines=replace(genome.lines, lines=genome.lines.lines[:-1]))
+        if genome.dense or genome.blocks:
+            kept = genome.blocks if genome.dense else genome.blocks[:-1]
+            return replace(genome, blocks=kept, dense=())
+        thinnest = Stem(Conv(min(FILTERS.options), 1, "relu", stride=8), None)
+        smallest = replace(genome, stem=thinnest, global_pool=GlobalPool("average"))
+        return None if genome == smallest else smallest
+
     def _is_new(self, mutant: BlockGenome, genome: BlockGenome) -> bool:
         return self.contains(mutant) and self.network(mutant) != self.network(genome)
 
     def _change_gene(self, unit: Unit, rng: Generator) -> list[Unit]:
         in_conv = rng.random() < 0.5
         match unit:
+            case FilterBank():
+                return [_vary(unit, genes.BANK, rng)]
+            case Lines():
+                return [_vary(unit, genes.LINES, rng)]
+            # The paper's mutations add a block only beside another, and likewise a dense layer.
+            case Stem() if rng.random() < _NEW_UNIT_SHARE / 2:
+                return [unit, self._new_block(rng)]
+            case GlobalPool() | TimingPool() if rng.random() < _NEW_UNIT_SHARE:
+                return [unit, self._dense(rng)]
             case Stem() if in_conv:
-                return [replace(unit, conv=_vary(unit.conv, STEM_CONV, rng))]
+                return [replace(unit, conv=_vary(unit.conv, genes.STEM_CONV, rng))]
             case Stem():
-                return [_vary(unit, STEM, rng)]
+                return [_vary(unit, genes.STEM, rng)]
             case Block() if in_conv:
                 convs = list(unit.convs)
                 at = between(0, len(convs) - 1, rng)
-                varied = [_vary(convs[at], BLOCK_CONV, rng)]
+                varied = [_vary(convs[at], genes.BLOCK_CONV, rng)]
                 convs[at : at + 1] = pick((varied, varied, varied, [], [convs[at], *varied]), rng)
                 return [replace(unit, convs=tuple(convs))]
             case Block():
-                return [_vary(unit, BLOCK, rng)]
-            # In the paper's space, a network without a dense layer can never gain one.
-            case GlobalPool() | TimingPool() if rng.random() < _NEW_DENSE_SHARE:
-                return [unit, self._dense(rng)]
+                return [_vary(unit, genes.BLOCK, rng)]
             case GlobalPool():
-                return [_vary(unit, GLOBAL_POOL, rng) if in_conv else self._global_pool(rng)]
+                return [_vary(unit, genes.GLOBAL_POOL, rng) if in_conv else self._global_pool(rng)]
             case TimingPool():
-                return [_vary(unit, TIMING_POOL, rng)]
+                return [_vary(unit, genes.TIMING_POOL, rng)]
             case Dense():
-                return [_vary(unit, DENSE, rng)]
+                return [_vary(unit, genes.DENSE, rng)]
+
+    def _reset(self, unit: Unit, rng: Generator) -> Unit:
+        match unit:
+            case FilterBank():
+                return FilterBank(**_draw(genes.BANK, rng))
+            case Lines():
+                return Lines(**_draw(genes.LINES, rng))
+        return super()._reset(unit, rng)
 
     def _stem(self, rng: Generator) -> Stem:
-        return replace(
-            Stem(Conv(**_draw(STEM_CONV, rng)), **_draw(STEM, rng)), pool=self._pool(rng)
-        )
+        stem = Stem(Conv(**_draw(genes.STEM_CONV, rng)), **_draw(genes.STEM, rng))
+        if stem.products and not self._counts_on_locking(rng):
+            return replace(stem, pool=None)
+        conv = replace(stem.conv, kernel=pick(genes.IQ_KERNELS, rng))
+        return replace(stem, conv=conv, products=(), pool=self._pool(rng))
 
     def _new_block(self, rng: Generator) -> Block:
         limits = self.settings
-        width = min(BLOCK["width"].draw(rng), limits.max_width)
+        width = min(genes.BLOCK["width"].draw(rng), limits.max_width)
         return self._block(width, between(1, min(2, limits.max_depth), rng), rng)
 
     def _block(self, width: int, depth: int, rng: Generator) -> Block:
-        convs = tuple(Conv(**_draw(BLOCK_CONV, rng)) for _ in range(depth))
-        return replace(Block(convs=convs, **_draw(BLOCK, rng)), width=width, pool=self._pool(rng))
+        convs = tuple(Conv(**_draw(genes.BLOCK_CONV, rng)) for _ in range(depth))
+        block = Block(convs=convs, **_draw(genes.BLOCK, rng))
+        return replace(block, width=width, pool=self._pool(rng))
 
     def _global_pool(self, rng: Generator) -> Pooling:
-        if rng.random() < 0.5:
-            return TimingPool(**_draw(TIMING_POOL, rng))
-        return GlobalPool(**_draw(GLOBAL_POOL, rng))
+        if self._counts_on_locking(rng):
+            return TimingPool(**_draw(genes.TIMING_POOL, rng))
+        return GlobalPool(**_draw(genes.GLOBAL_POOL, rng))
 
     def _dense(self, rng: Generator) -> Dense:
-        return Dense(**_draw(DENSE, rng))
+        return Dense(**_draw(genes.DENSE, rng))
+
+    def _counts_on_locking(self, rng: Generator) -> bool:
+        return rng.random() < (_LOCKED_SHARE if self.locked else _UNLOCKED_SHARE)
 
 
 def _with_stride_alone(genome: BlockGenome, stride: int) -> BlockGenome:
@@ -200,17 +178,19 @@ def _resized(genome: BlockGenome, up: bool, rng: Generator) -> BlockGenome:
     return BlockGenome(
         replace(genome.stem, conv=convs(genome.stem.conv)[0]),
         tuple(replace(block, convs=convs(*block.convs)) for block in genome.blocks),
-        stepped(pool, "units", DENSE["units"])
+        stepped(pool, "units", genes.DENSE["units"])
         if isinstance(pool := genome.global_pool, TimingPool)
         else pool,
-        tuple(stepped(dense, "units", DENSE["units"]) for dense in genome.dense),
+        tuple(stepped(dense, "units", genes.DENSE["units"]) for dense in genome.dense),
+        genome.bank and stepped(genome.bank, "filters", genes.BANK["filters"]),
+        genome.lines,
     )
 
 
-def _draw(genes: dict[str, Gene], rng: Generator) -> dict[str, Any]:
-    return {name: gene.draw(rng) for name, gene in genes.items()}
+def _draw(table: Genes, rng: Generator) -> dict[str, Any]:
+    return {name: gene.draw(rng) for name, gene in table.items()}
 
 
-def _vary(part: Part, genes: dict[str, Gene], rng: Generator) -> Part:
-    name = pick(list(genes), rng)
-    return replace(part, **{name: genes[name].vary(getattr(part, name), rng)})
+def _vary(part: Part, table: Genes, rng: Generator) -> Part:
+    name = pick(list(table), rng)
+    return replace(part, **{name: table[name].vary(getattr(part, name), rng)})

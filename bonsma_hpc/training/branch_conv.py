@@ -7,7 +7,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from bonsma_hpc.networks.layers import Conv, Gaussian, Shape
+from bonsma_hpc.networks.layers import Conv, Gaussian
+from bonsma_hpc.networks.shapes import Shape
 from bonsma_hpc.training.backend import Tensor, selu
 
 # Thinner convolutions than this leave the processor idle, so zeros in the kernel come free.
@@ -71,14 +72,14 @@ class BranchConv(keras.layers.Layer):  # type: ignore[misc]
         if conv.padding == "valid":
             return ops.conv(source, kernel, conv.stride)
         if conv.kernel > 1 or conv.stride > 1:
-            return _convolve_taps(source, kernel, conv.stride)
+            return convolve_taps(source, kernel, conv.stride)
         # With one tap, a matrix product spares the convolution's changes of memory layout.
         _, length, channels = source.shape
         product = ops.matmul(ops.reshape(source, (-1, channels)), ops.squeeze(kernel, 0))
         return ops.reshape(product, (-1, length, kernel.shape[-1]))
 
 
-def _convolve_taps(source: Tensor, kernel: Tensor, stride: int) -> Tensor:
+def convolve_taps(source: Tensor, kernel: Tensor, stride: int) -> Tensor:
     """A "same" convolution, in a form for which oneDNN has a fast gradient."""
     taps, channels, filters = kernel.shape
     if stride == 1 and taps <= _MOST_TAPS:

@@ -32,10 +32,13 @@ from bonsma_hpc.networks.layers import (
     View,
 )
 from bonsma_hpc.networks.network import Network
+from bonsma_hpc.networks.signal_layers import FilterBank, Lines, Products
 from bonsma_hpc.training.backend import Tensor
 from bonsma_hpc.training.branch_conv import BranchConv, gaussian
 from bonsma_hpc.training.complex_layers import FoldedLayer, fused_complex, plain_complex
 from bonsma_hpc.training.composites import channel_attention, interleave
+from bonsma_hpc.training.filter_bank import filter_bank
+from bonsma_hpc.training.invariants import lines, moments, products
 from bonsma_hpc.training.task import Recipe
 from bonsma_hpc.training.views import amplitude_and_phase, derotate, resample, view
 
@@ -88,6 +91,10 @@ def _connect(network: Network, recipe: Recipe, policy: str, fused: bool) -> tupl
             tensors.append(convolve(node.layer, sources[0], seed, **common))
         elif isinstance(node.layer, ComplexConv | ComplexNorm):
             tensors.append(apply_complex(node.layer, sources[0], seed, **common))
+        elif isinstance(node.layer, FilterBank):
+            tensors.append(filter_bank(node.layer, sources[0], f"bank{place + 1}", fused))
+        elif isinstance(node.layer, Lines):
+            tensors.append(lines(node.layer, sources[0], f"lines{place + 1}"))
         elif isinstance(node.layer, AmplitudePhase):
             tensors.append(amplitude_and_phase(sources[0], centred=recipe.scale_input))
         else:
@@ -106,6 +113,8 @@ def _apply(layer: Layer, sources: list[Tensor], seed: int, common: dict[str, Any
     match layer:
         case View(mode):
             return view(source, mode)
+        case Products():
+            return products(layer, source)
         case Resample():
             return resample(*sources)
         case Derotate():
@@ -136,8 +145,10 @@ def _apply(layer: Layer, sources: list[Tensor], seed: int, common: dict[str, Any
                 depthwise_initializer=uniform,
                 **common,
             )(source)
-        case Norm():
-            return layers.BatchNormalization(momentum=_NORM_MOMENTUM, **common)(source)
+        case Norm(affine):
+            return layers.BatchNormalization(
+                momentum=_NORM_MOMENTUM, center=affine, scale=affine, **common
+            )(source)
         case Pool() if source.shape[1] == 1:
             return source
         case Pool(mode="max"):
@@ -161,6 +172,8 @@ def _apply(layer: Layer, sources: list[Tensor], seed: int, common: dict[str, Any
             return layers.GlobalAveragePooling1D(**common)(source)
         case GlobalPool(mode="max"):
             return layers.GlobalMaxPooling1D(**common)(source)
+        case GlobalPool(mode="moments"):
+            return moments(source)
         case GlobalPool():
             return layers.Flatten(**common)(source)
         case Dense(units, activation, initial_weights):
