@@ -1,103 +1,104 @@
 """What each gene of the radio space and each part of the recipe is worth, on validation data.
 
-Every variant changes one thing in each of a few seeded residual networks.
+Every variant changes one thing in each of a few seeded networks.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from lab import Lab, generated, parser, print_table
 
-from bonsma_hpc.networks.layers import Conv, GlobalPool
+from bonsma_hpc.networks.layers import Conv, Dense, GlobalPool, Norm
+from bonsma_hpc.networks.signal_layers import FilterBank, Line, Lines, Product
 from bonsma_hpc.spaces.block_genome import Block, BlockGenome, Stem, TimingPool
 from bonsma_hpc.spaces.space import pick
 from bonsma_hpc.training.task import Training
 
 Change = Callable[[BlockGenome], BlockGenome]
 
+LINES, PRODUCTS = ("power", "square", "fourth"), ("amplitude", "discriminator")
+
 
 def base(seed: int) -> BlockGenome:
     rng = np.random.default_rng(seed)
+    filters, activation = pick((6, 8, 10), rng), pick(("relu", "selu"), rng)
+    convs, norm = (Conv(filters, pick((3, 5), rng), activation),), Norm(affine=False)
+    return BlockGenome(
+        Stem(Conv(filters, 1, activation, stride=2), None, norm, PRODUCTS),
+        (Block(1, convs, 0, "linear", False, "add", None, separable=True, norm=norm),),
+        GlobalPool("moments"),
+        (),
+        FilterBank(pick((2, 3), rng), pick((9, 13), rng)),
+        Lines(LINES),
+    )
 
-    def block() -> Block:
-        convs = tuple(
-            Conv(pick((8, 12, 16), rng), pick((3, 5), rng), pick(("relu", "selu", "tanh"), rng))
-            for _ in range(pick((1, 2), rng))
-        )
-        pool = pick((None, "average", "max"), rng)
-        return Block(1, convs, 1, "linear", False, "add", pool, normalised=True)
 
-    stem = Stem(Conv(pick((12, 16, 24), rng), 13, "relu", stride=4), None, normalised=True)
-    return BlockGenome(stem, (block(), block()), GlobalPool("average"), ())
+def changed(**units: Any) -> Change:
+    return lambda genome: replace(genome, **units)
 
 
 def stem(**genes: Any) -> Change:
     return lambda genome: replace(genome, stem=replace(genome.stem, **genes))
 
 
-def stem_conv(**genes: Any) -> Change:
-    return lambda genome: stem(conv=replace(genome.stem.conv, **genes))(genome)
-
-
 def blocks(**genes: Any) -> Change:
     return lambda genome: replace(genome, blocks=tuple(replace(b, **genes) for b in genome.blocks))
 
 
-def halved(genome: BlockGenome) -> BlockGenome:
-    def half(conv: Conv) -> Conv:
-        return replace(conv, filters=conv.filters // 2)
-
-    thinner = tuple(replace(b, convs=tuple(map(half, b.convs))) for b in genome.blocks)
-    return stem(conv=half(genome.stem.conv))(replace(genome, blocks=thinner))
+def on_i_and_q(genome: BlockGenome) -> BlockGenome:
+    return stem(products=(), conv=replace(genome.stem.conv, kernel=9))(genome)
 
 
-def full_rate(genome: BlockGenome) -> BlockGenome:
-    return blocks(pool=None)(stem_conv(stride=1)(genome))
-
-
-def timed(period: int) -> Change:
-    return lambda genome: replace(full_rate(genome), global_pool=TimingPool(period, 16, "relu"))
+def toggled(name: str, chosen: tuple[str, ...], every: Any) -> tuple[Any, ...]:
+    return tuple(other for other in get_args(every) if (other in chosen) != (other == name))
 
 
 GENES: dict[str, Change] = {
-    "Half the filters": halved,
-    "No stride": stem_conv(stride=1),
-    "Full rate": full_rate,
-    "Full rate, timing pooling of period 4": timed(4),
-    "Full rate, timing pooling of period 8": timed(8),
-    "Stem kernel 5 in place of 13": stem_conv(kernel=5),
-    "No normalisation": lambda genome: blocks(normalised=False)(stem(normalised=False)(genome)),
-    "Separable convolutions": blocks(separable=True),
-    "Concatenation on channels": blocks(merge="concat_channels", shortcut_kernel=0),
+    "No filters": changed(bank=None),
+    "No lines": changed(lines=None),
+    "I and Q in place of products": on_i_and_q,
+    "No signal layers": lambda genome: replace(on_i_and_q(genome), lines=None),
+    **{
+        f"Lines {'without' if name in LINES else 'with'} {name}": changed(
+            lines=Lines(toggled(name, LINES, Line))
+        )
+        for name in get_args(Line)
+    },
+    "Lines within 3% in place of 1%": changed(lines=Lines(LINES, offset=0.03)),
+    **{
+        f"Products {'without' if name in PRODUCTS else 'with'} {name}": stem(
+            products=toggled(name, PRODUCTS, Product)
+        )
+        for name in get_args(Product)
+    },
+    "Averages in place of moments": changed(global_pool=GlobalPool("average")),
+    "Timing pooling in place of moments": changed(global_pool=TimingPool(8, 16, "selu")),
+    "No block": changed(blocks=()),
     "Squeeze-and-excite": blocks(excited=True),
-    "View: amplitude and phase": stem(view="polar"),
-    "View: delayed products": stem(view="lag"),
-    "View: powers": stem(view="powers"),
+    "A dense layer of 16": changed(dense=(Dense(16, "selu"),)),
 }
 RECIPE: dict[str, dict[str, Any]] = {
     "Learning rate 0.01": {"learning_rate": 0.01},
-    "Learning rate 0.06": {"learning_rate": 0.06},
-    "Weight decay 0.03": {"weight_decay": 0.03},
-    "No augmentation": {"augmentations": ()},
+    "No time shift or frequency offset": {"time_shift": 0, "frequency_offset": 0},
 }
 
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--data", type=Path, help="default: the baseline set")
-    options.add_argument("--networks", type=int, default=4)
+    options.add_argument("--data", type=Path, help="default: the field set")
+    options.add_argument("--networks", type=int, default=3)
     options.add_argument("--steps", type=int, default=1000)
     options.add_argument("--only", default="", help="the start of a change's name")
     chosen = options.parse_args()
     genes = {name: change for name, change in GENES.items() if name.startswith(chosen.only)}
     recipes = {name: change for name, change in RECIPE.items() if name.startswith(chosen.only)}
-    lab = Lab(chosen.folder, chosen.data or generated(chosen.folder), chosen.workers)
+    data = chosen.data or generated(chosen.folder, set_name="field")
+    lab = Lab(chosen.folder, data, chosen.workers)
     facts = lab.intake.facts
-    brief = {"steps": chosen.steps, "max_validation_frames": 5000, "weight_decay": 0.0}
-    recipe = lab.recipes.search.model_copy(update=brief)
+    recipe = lab.recipes.search.model_copy(update={"steps": chosen.steps})
 
     def training(genome: BlockGenome, **changes: Any) -> Training:
         network = genome.network(facts.frame_length, len(facts.classes))

@@ -18,24 +18,27 @@ import optuna
 from bonsma_hpc.config import SearchSettings, SpaceSettings
 from bonsma_hpc.keys import generator_for
 from bonsma_hpc.networks.layers import Conv, Dense, GlobalPool
+from bonsma_hpc.networks.signal_layers import FilterBank, Lines
 from bonsma_hpc.search.protocol import Evaluate, Search
 from bonsma_hpc.search.size_limit import SizeLimit
-from bonsma_hpc.spaces import radio
+from bonsma_hpc.spaces import genes as radio
 from bonsma_hpc.spaces.block_genome import Block, BlockGenome, Stem, TimingPool
-from bonsma_hpc.spaces.radio import Gene, RadioSpace
+from bonsma_hpc.spaces.genes import Gene, Genes
+from bonsma_hpc.spaces.radio import RadioSpace
 
-Genes = dict[str, Gene]
 Slots = dict[str, Any]
 
 
 def slot_genes(limits: SpaceSettings) -> Genes:
     parts: dict[str, Genes] = {
+        "bank": radio.BANK,
+        "lines": radio.LINES,
         "stem": radio.STEM,
         "stem.conv": radio.STEM_CONV,
         "global": radio.GLOBAL_POOL,
         "timing": radio.TIMING_POOL,
         "has": {
-            "blocks": Gene(range(1, limits.max_blocks)),
+            "blocks": Gene(range(limits.max_blocks)),
             "timing": radio.SWITCH,
             "dense": Gene(range(limits.max_dense_layers + 1)),
         },
@@ -64,6 +67,8 @@ def decode(slots: Slots) -> BlockGenome:
         if slots["has/timing"]
         else GlobalPool(**read("global", radio.GLOBAL_POOL)),
         tuple(Dense(**read(f"dense{at}", radio.DENSE)) for at in range(slots["has/dense"])),
+        FilterBank(**read("bank", radio.BANK)),
+        Lines(**read("lines", radio.LINES)),
     )
 
 
@@ -79,6 +84,8 @@ def encode(genome: BlockGenome) -> Slots:
     def write(part: str, unit: object, genes: Genes) -> None:
         slots.update({f"{part}/{name}": getattr(unit, name) for name in genes})
 
+    write("bank", genome.bank, radio.BANK)
+    write("lines", genome.lines, radio.LINES)
     write("stem", genome.stem, radio.STEM)
     write("stem.conv", genome.stem.conv, radio.STEM_CONV)
     if timing:

@@ -45,8 +45,9 @@ def finalists(front: Sequence[Scored], final: FinalSettings, objective: Objectiv
         return min(abs(math.log(scored.size(objective) / c.size(objective))) for c in chosen)
 
     limits = [math.inf, *np.atleast_1d(final.wanted_parameters)]
-    wanted = (best for n in limits for best in [s for s in front if s.parameters <= n][-1:])
-    chosen = list(dict.fromkeys(wanted))[: final.networks]
+    fitting = ([at for at, s in enumerate(front) if s.parameters <= limit] for limit in limits)
+    wanted = dict.fromkeys(places[-1] for places in fitting if places)
+    chosen = [front[at] for at in wanted][: final.networks]
     left = [scored for scored in front if scored not in chosen]
     while left and len(chosen) < final.networks:
         chosen.append(max(left, key=gap))

@@ -18,8 +18,8 @@ Traits = dict[str, float]
 
 _REMEMBERED = 512
 _LENGTH_SCALE, _NOISE = 10.0, 0.05
-# Widths count through the sizes, and initial weights never repeat.
-_UNCOUNTED = ("filters", "units", "initial_weights")
+# Widths and a norm's weights count through the sizes, and initial weights never repeat.
+_UNCOUNTED = ("filters", "units", "affine", "initial_weights")
 # Each choice raises the bar by this much accuracy, within about this much of log size.
 _CROWDING, _CROWDING_REACH = 0.03, 0.3
 # So that a linear algebra library's last digits decide no tie, and a run replays anywhere.

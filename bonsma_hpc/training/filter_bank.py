@@ -24,9 +24,9 @@ def filter_bank(bank: FilterBank, frames: Tensor, name: str, fused: bool) -> Ten
     stock = layers.DepthwiseConv1D(
         bank.kernel, 1, "same", bank.filters, use_bias=False, name=name, dtype="float32"
     )
-    filtered = stock(frames)
+    stock.build(frames.shape)
     _assign_taps(stock, low_passes(bank))
-    return filtered
+    return stock(frames)
 
 
 def low_passes(bank: FilterBank) -> np.ndarray:

@@ -86,8 +86,9 @@ def _highest_line(parts: list[Tensor], spectrum: Spectrum, name: str) -> Tensor:
         name=name,
         dtype="float32",
     )
-    real, imaginary = ops.split(fourier(ops.concatenate(segments, axis=-1)), 2, axis=-1)
+    fourier.build((None, None, spectrum.parts * spectrum.points))
     fourier.kernel.assign(_fourier_matrix(spectrum))
+    real, imaginary = ops.split(fourier(ops.concatenate(segments, axis=-1)), 2, axis=-1)
     power = _energy((real, imaginary))
     if spectrum.segments > 1:
         by_segment = (-1, signals, spectrum.segments, len(spectrum.bins))

@@ -16,6 +16,7 @@ from bonsma_hpc.errors import BadInput
 from bonsma_hpc.networks import layers as nets
 from bonsma_hpc.networks.baselines import BASELINES
 from bonsma_hpc.networks.network import NetworkBuilder
+from bonsma_hpc.networks.signal_layers import FilterBank, Line, Lines, Product, Products
 from bonsma_hpc.search.algorithms import space_for
 from bonsma_hpc.search.names import SpaceKind
 from bonsma_hpc.search.size_limit import SizeLimit
@@ -63,7 +64,21 @@ def recurrent():
     return builder.finish(len(CLASSES))
 
 
-NETWORKS = {"convolutional": convolutional(), "recurrent": recurrent()}
+def invariant():
+    builder = NetworkBuilder(LENGTH)
+    add = builder.add
+    filtered = add(FilterBank(3, 5))
+    add(Products(get_args(Product), lag=2))
+    add(nets.Conv(4, 1, "relu"))
+    pooled = add(nets.GlobalPool("moments"))
+    # Whole, and in segments that leave a sample over.
+    for lines in (Lines(get_args(Line), 0.03), Lines(get_args(Line), segment=8)):
+        pooled = add(nets.Merge("concat_channels"), pooled, add(lines, filtered))
+    add(nets.Norm(affine=False))
+    return builder.finish(len(CLASSES))
+
+
+NETWORKS = {"convolutional": convolutional(), "recurrent": recurrent(), "invariant": invariant()}
 
 
 class Subject:
@@ -145,6 +160,15 @@ def test_int8_has_integer_weights_and_takes_any_amplitude(subjects):
         error = exported.probabilities(subject.frames * np.float32(gain)) - subject.expected
         assert 0 < np.abs(error).mean() < 0.15 * subject.expected.std(axis=0).mean()
     assert exported.probabilities(0 * subject.frames[:1]).sum() == pytest.approx(1)
+
+
+def test_int8_leaves_the_invariants_in_float(subjects):
+    subject = subjects["invariant"]
+    exported = subject.export("int8.tflite", int8=True)
+    error = exported.probabilities(subject.frames) - subject.expected
+    assert 0 < np.abs(error).mean() < 0.15 * subject.expected.std(axis=0).mean()
+    turned = subject.frames @ np.float32([[0.6, 0.8], [-0.8, 0.6]])
+    assert np.median(np.abs(exported.probabilities(turned) - subject.expected - error)) < 1e-6
 
 
 def test_int8_refuses_an_lstm(subjects):

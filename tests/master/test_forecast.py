@@ -29,9 +29,12 @@ UNSCREENED = {
     ("choices", "pinned"),
     [
         ({"preset": "paper"}, "b97fac4c0909"),
-        (LOCKED | {"space": {"kind": "paper"}}, "f2d5d8a2e6ea"),
-        (LOCKED | UNSCREENED, "0c7f8b20a610"),
-        ({}, "ce87140c1052"),
+        (
+            LOCKED | {"space": {"kind": "paper"}, "final": {"wanted_parameters": 10_000}},
+            "f2d5d8a2e6ea",
+        ),
+        (LOCKED | UNSCREENED, "a3f16cff4917"),
+        ({}, "12bcd12c80f9"),
     ],
 )
 def test_a_seed_asks_for_the_same_trainings_as_in_stored_runs(choices, pinned):

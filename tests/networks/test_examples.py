@@ -9,7 +9,7 @@ from bonsma_hpc.networks.layers import Layer
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/networks.md").read_text()
-KEPT = sorted(ROOT.glob("examples/networks/baseline-*.json"))
+KEPT = sorted(ROOT.glob("examples/networks/*-[0-9]*.json"))
 
 
 def read(path):
@@ -28,4 +28,4 @@ def test_the_manual_lists_every_layer_and_no_other():
 
 @pytest.mark.parametrize("path", KEPT, ids=lambda path: path.name)
 def test_a_kept_network_has_the_size_in_its_name(path):
-    assert path.stem == f"baseline-{read(path).parameters}"
+    assert path.stem.endswith(f"-{read(path).parameters}")

@@ -62,6 +62,7 @@ def test_dominance_counts_ties_and_divergence():
         (3, 10_000, [10_000, 100, 1000]),
         (3, 9500, [10_000, 9000, 100]),
         (1, 9500, [10_000]),
+        (4, (500, 9500, 120, 50), [10_000, 110, 9000, 1000]),
     ],
 )
 def test_finalists_are_the_best_the_best_wanted_then_the_farthest_apart(networks, wanted, sizes):

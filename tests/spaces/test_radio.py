@@ -1,6 +1,7 @@
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -8,13 +9,14 @@ from bonsma_hpc.config import SpaceSettings
 from bonsma_hpc.config_loading import resolve
 from bonsma_hpc.networks.layers import Fold
 from bonsma_hpc.spaces.block_genome import TimingPool
-from bonsma_hpc.spaces.radio import Gene, RadioSpace
+from bonsma_hpc.spaces.genes import Gene, SetGene
+from bonsma_hpc.spaces.radio import RadioSpace
 
 SPACE = RadioSpace(resolve({}).space, 128, 11)
 
 
 def genes(value, path=()):
-    if not isinstance(value, dict | tuple):
+    if not isinstance(value, dict | tuple) or path[1:] in (("products",), ("lines",)):
         return {path: value}
     parts = value.items() if isinstance(value, dict) else enumerate(value)
     return {k: v for name, part in parts for k, v in genes(part, (*path, name)).items()}
@@ -25,6 +27,12 @@ def test_an_ordered_gene_moves_to_a_neighbour():
     assert {gene.vary(4, rng) for _ in range(50)} == {2, 8}
     assert {gene.vary(1, rng) for _ in range(50)} == {2}
     assert {gene.vary(5, rng) for _ in range(50)} == {4, 8}
+
+
+def test_a_set_gains_or_loses_one_name_and_keeps_its_order():
+    gene, rng = SetGene.of(a=1, b=0, c=0.5), np.random.default_rng(0)
+    assert {gene.draw(rng) for _ in range(50)} == {("a",), ("a", "c")}
+    assert {gene.vary(("a", "c"), rng) for _ in range(50)} == {("a",), ("c",), ("a", "b", "c")}
 
 
 def test_over_a_third_of_all_mutations_change_exactly_one_gene():
@@ -64,9 +72,31 @@ def test_first_draws_spread_over_sizes():
     assert low < 1000 and high > 5000
 
 
-def test_a_new_network_that_pools_by_timing_has_several_timings():
+@pytest.mark.parametrize(("locked", "low", "high"), [(False, 0.05, 0.2), (True, 0.5, 0.7)])
+def test_a_locked_receiver_draws_more_networks_that_read_i_and_q(locked, low, high):
+    space, rng = replace(SPACE, locked=locked), np.random.default_rng(0)
+    assert low < np.mean([not space.draw(rng).stem.products for _ in range(300)]) < high
+
+
+def test_crossover_joins_one_parents_lines_to_the_others_blocks():
     rng = np.random.default_rng(0)
-    genomes = [SPACE.draw(rng) for _ in range(100)]
+    first, second = SPACE.draw(rng), SPACE.draw(rng)
+    assert first.lines != second.lines and first.stem != second.stem
+    children = [SPACE.cross(first, second, 0.6, rng)[0] for _ in range(50)]
+    assert (first.stem, second.lines) in {(child.stem, child.lines) for child in children}
+
+
+def test_filters_that_nothing_reads_cost_nothing():
+    genome = SPACE.draw(np.random.default_rng(0))
+    bare = replace(
+        genome, stem=replace(genome.stem, products=()), lines=replace(genome.lines, lines=())
+    )
+    assert SPACE.network(bare) == SPACE.network(replace(bare, bank=None, lines=None))
+
+
+def test_a_new_network_that_pools_by_timing_has_several_timings():
+    space, rng = replace(SPACE, locked=True), np.random.default_rng(0)
+    genomes = [space.draw(rng) for _ in range(100)]
     networks = [SPACE.network(g) for g in genomes if isinstance(g.global_pool, TimingPool)]
     assert 30 < len(networks) < 70
     layers = [node.layer for network in networks for node in network.nodes]

@@ -95,8 +95,10 @@ LARGE = {name: build(21, 5) for name, build in BASELINES.items() if name != "ulc
 def test_fused_and_plain_agree_with_each_other_and_with_the_arithmetic(name):
     network = (NETWORKS | LARGE)[name]
     fused, plain = fused_model(network, RECIPE), plain_model(network, RECIPE)
-    for model in (fused, plain):
-        assert sum(np.prod(v.shape) for v in model.trainable_variables) == network.parameters
+    banks = [node.layer for node in network.nodes if node.layer.kind == "filter_bank"]
+    copies = sum(bank.filters * (2 * bank.kernel - bank.kernel // 2 - 1) for bank in banks)
+    for model, count in ((fused, network.parameters), (plain, network.parameters + copies)):
+        assert sum(np.prod(v.shape) for v in model.trainable_variables) == count
     rng = np.random.default_rng(0)
     for variable in fused.trainable_variables:  # Biases start at zero, which would hide mix-ups.
         variable.assign(variable.numpy() + rng.normal(0, 0.02, variable.shape))
@@ -105,6 +107,11 @@ def test_fused_and_plain_agree_with_each_other_and_with_the_arithmetic(name):
     ours = gradients(fused, lambda logits: ops.sum(ops.softmax(logits)[:, 0]))
     theirs = gradients(plain, lambda probabilities: ops.sum(probabilities[:, 0]))
     assert ours.keys() == theirs.keys()
+    for name in (name for name in theirs if name.startswith("bank")):
+        # A tap is trained for I, Q and both of its places at once.
+        taps = theirs[name][0].sum(axis=1)
+        taps[: len(taps) // 2] += taps[: len(taps) // 2 : -1]
+        theirs[name] = [taps[: len(taps) // 2 + 1] / 4]
     largest = max(np.abs(gradient).max() for layer in theirs.values() for gradient in layer)
     assert largest > 0
     for layer in ours:
