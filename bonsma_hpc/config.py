@@ -134,7 +134,7 @@ class TrainingSettings(Budget):
 
 class FinalSettings(Budget):
     networks: Count = 8
-    wanted_parameters: CountOrZero | tuple[Count, ...] = 0
+    wanted_parameters: CountOrZero | tuple[CountOrZero, ...] = 0
 
 
 class DataSettings(Section):

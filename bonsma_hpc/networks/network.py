@@ -42,9 +42,13 @@ class Network:
         return sum(footprint.macs for footprint in self.footprints)
 
     @cached_property
+    def constants(self) -> int:
+        return sum(footprint.constants for footprint in self.footprints)
+
+    @cached_property
     def activations(self) -> int:
         """The values that one frame gives rise to, all of which training holds in memory."""
-        return sum(shape.length * shape.channels for shape, _, _ in self.footprints)
+        return sum(shape.length * shape.channels for shape, *_ in self.footprints)
 
     @cached_property
     def id(self) -> str:

@@ -16,6 +16,8 @@ class Footprint(NamedTuple):
     shape: Shape
     parameters: int = 0
     macs: int = 0
+    constants: int = 0
+    """The entries of fixed matrices, which a model's file holds beside its parameters."""
 
 
 def require_i_and_q(source: Shape) -> None:

@@ -85,8 +85,13 @@ class Spectrum(NamedTuple):
     """In cycles a sample."""
 
     @property
+    def constants(self) -> int:
+        """The entries of the matrix."""
+        return self.parts * self.points * 2 * len(self.bins)
+
+    @property
     def macs(self) -> int:
-        return self.segments * 2 * len(self.bins) * (self.parts * self.points + 1)
+        return self.segments * (self.constants + 2 * len(self.bins))
 
 
 @dataclass(frozen=True)
@@ -114,7 +119,8 @@ class Lines:
         per_sample += _LIMITING_MACS * ((order > 2) + ("symbol_rate" in self.lines))
         spectra = [self.spectrum(line, source.length) for line in self.lines if line != "power"]
         macs = per_sample * source.length + sum(spectrum.macs for spectrum in spectra)
-        return Footprint(Shape(1, signals * len(self.lines)), 0, signals * macs)
+        constants = sum(spectrum.constants for spectrum in spectra)
+        return Footprint(Shape(1, signals * len(self.lines)), 0, signals * macs, constants)
 
     def spectrum(self, line: Line, length: int) -> Spectrum:
         segments = math.ceil(length / self.segment)

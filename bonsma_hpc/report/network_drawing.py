@@ -43,7 +43,7 @@ def describe(layer: Layer) -> str:
         if value == field.default:
             continue
         if isinstance(value, bool):
-            details.append(field.name if value else f"no {field.name}")
+            details.append(field.name if value else f"not {field.name}")
         elif isinstance(value, str):
             details.append(value)
         elif isinstance(value, tuple) and isinstance(value[0], str):
@@ -89,7 +89,8 @@ def _draw_boxes(axes: Axes, network: Network, rows: list[_Row]) -> None:
 def _draw_text(axes: Axes, network: Network, rows: list[_Row]) -> None:
     write = partial(axes.text, size=7.5, va="center")
     aside = partial(write, ha="right", color=MUTED)
-    write(_LEFT, _HEADING / 2, f"{network.id}: {len(network.nodes)} layers", color=MUTED)
+    fixed = f", {network.constants:,} fixed values" if network.constants else ""
+    write(_LEFT, _HEADING / 2, f"{network.id}: {len(network.nodes)} layers{fixed}", color=MUTED)
     aside(_SHAPES, _HEADING / 2, "Output")
     aside(_PARAMETERS, _HEADING / 2, "Parameters")
     for at, (row, footprint) in enumerate(zip(rows, network.footprints, strict=True)):

@@ -1,5 +1,6 @@
 """The paper's blocks beside layers that know about signals, and mutations that change one gene."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar
 
@@ -77,14 +78,17 @@ class RadioSpace(BlockSpace):
         )
 
     def shrink(self, genome: BlockGenome) -> BlockGenome | None:
-        """The lines go first, since they are most of a small network's MACs; the products last."""
-        if genome.lines and genome.lines.lines:
-            return replace(genome, lines=replace(genome.lines, lines=genome.lines.lines[:-1]))
-        if genome.dense or genome.blocks:
-            kept = genome.blocks if genome.dense else genome.blocks[:-1]
-            return replace(genome, blocks=kept, dense=())
-        thinnest = Stem(Conv(min(FILTERS.options), 1, "relu", stride=8), None)
-        smallest = replace(genome, stem=thinnest, global_pool=GlobalPool("average"))
+        """The step that saves most, so that a network ends near the cap and keeps its design."""
+
+        def cost(candidate: BlockGenome) -> int:
+            network = self.network(candidate)
+            return network.parameters * network.macs
+
+        best = min(_reductions(genome), key=cost, default=genome)
+        if cost(best) < cost(genome):
+            return best
+        bare = Stem(Conv(min(FILTERS.options), 1, "relu", stride=8), None)
+        smallest = replace(genome, stem=bare, blocks=(), global_pool=GlobalPool("average"))
         return None if genome == smallest else smallest
 
     def _is_new(self, mutant: BlockGenome, genome: BlockGenome) -> bool:
@@ -164,13 +168,37 @@ def _with_stride_alone(genome: BlockGenome, stride: int) -> BlockGenome:
     return replace(genome, stem=stem, blocks=tuple(replace(b, pool=None) for b in genome.blocks))
 
 
+def _reductions(genome: BlockGenome) -> Iterator[BlockGenome]:
+    """The genome with one thing less, or one number a step cheaper."""
+    stem, bank, lines = genome.stem, genome.bank, genome.lines
+    assert bank and lines
+
+    def less(items: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
+        return (items[:at] + items[at + 1 :] for at in range(len(items)))
+
+    yield from (replace(genome, blocks=blocks) for blocks in less(genome.blocks))
+    yield from (replace(genome, dense=dense) for dense in less(genome.dense))
+    yield from (replace(genome, lines=replace(lines, lines=kept)) for kept in less(lines.lines))
+    for products in filter(None, less(stem.products)):
+        yield replace(genome, stem=replace(stem, products=products))
+    if isinstance(genome.global_pool, TimingPool):
+        yield replace(genome, global_pool=GlobalPool("average"))
+    for name in genes.BANK:
+        yield replace(genome, bank=_stepped(bank, name, genes.BANK[name], up=False))
+    for name in ("filters", "kernel", "stride"):
+        conv = _stepped(stem.conv, name, genes.STEM_CONV[name], up=name == "stride")
+        yield replace(genome, stem=replace(stem, conv=conv))
+
+
+def _stepped(part: Part, name: str, gene: Gene, up: bool) -> Part:
+    return replace(part, **{name: gene.step(getattr(part, name), up)})  # type: ignore[arg-type]
+
+
 def _resized(genome: BlockGenome, up: bool, rng: Generator) -> BlockGenome:
     """Most layers a step wider, or narrower: one gene at a time moves along the front slowly."""
 
     def stepped(part: Part, name: str, gene: Gene) -> Part:
-        if rng.random() < _RESIZED_LAYER_SHARE:
-            return replace(part, **{name: gene.step(getattr(part, name), up)})  # type: ignore[arg-type]
-        return part
+        return _stepped(part, name, gene, up) if rng.random() < _RESIZED_LAYER_SHARE else part
 
     def convs(*layers: Conv) -> tuple[Conv, ...]:
         return tuple(stepped(conv, "filters", FILTERS) for conv in layers)

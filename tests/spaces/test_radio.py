@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from bonsma_hpc.config import SpaceSettings
 from bonsma_hpc.config_loading import resolve
 from bonsma_hpc.networks.layers import Fold
+from bonsma_hpc.search.size_limit import SizeLimit
 from bonsma_hpc.spaces.block_genome import TimingPool
 from bonsma_hpc.spaces.genes import Gene, SetGene
 from bonsma_hpc.spaces.radio import RadioSpace
@@ -76,6 +77,20 @@ def test_first_draws_spread_over_sizes():
 def test_a_locked_receiver_draws_more_networks_that_read_i_and_q(locked, low, high):
     space, rng = replace(SPACE, locked=locked), np.random.default_rng(0)
     assert low < np.mean([not space.draw(rng).stem.products for _ in range(300)]) < high
+
+
+@pytest.mark.parametrize(
+    ("cap", "size", "length"),
+    [("max_macs", 10_000, 128), ("max_macs", 100_000, 1024), ("max_parameters", 120, 128)],
+)
+def test_draws_under_a_tight_cap_differ_and_use_most_of_it(cap, size, length):
+    space, rng = replace(SPACE, frame_length=length), np.random.default_rng(0)
+    limit = SizeLimit(space, resolve({"search": {cap: size, "trials": 3}}).search)
+    networks = [space.network(limit.draw(rng)) for _ in range(30)]
+    assert len(set(networks)) > 20
+    assert (
+        np.median([getattr(network, cap.removeprefix("max_")) for network in networks]) > size / 2
+    )
 
 
 def test_crossover_joins_one_parents_lines_to_the_others_blocks():

@@ -166,6 +166,21 @@ def test_lines_ignore_conjugation_and_the_timing_of_a_burst(seed, shift):
         np.testing.assert_allclose(measure(layer, changed), measure(layer, burst), atol=1e-4)
 
 
+@pytest.fixture(scope="module")
+def whole():
+    return as_if_trained(everything(256))[1]
+
+
+@given(seeds, st.integers(-10, 10))
+@settings(max_examples=10)
+def test_a_whole_network_ignores_when_a_burst_comes(whole, seed, shift):
+    burst = np.pad(noise(2, 200, seed=seed), ((0, 0), (28, 28)))
+    moved = whole(as_tensor(np.roll(burst, shift, axis=1)))
+    # Only the averaging before a narrow spectrum depends on it.
+    np.testing.assert_allclose(moved, whole(as_tensor(burst)), atol=0.025)
+    assert np.abs(whole(as_tensor(np.abs(burst) + 0j)) - moved).max() > 0.05
+
+
 @pytest.mark.parametrize("length", [1, 2, 7, 128, 257, 1031])
 def test_silence_gives_finite_answers_and_gradients_at_any_length(length):
     network = everything(length)
@@ -191,7 +206,11 @@ def test_silence_gives_finite_answers_and_gradients_at_any_length(length):
 @pytest.mark.parametrize("length", [128, 1024])
 def test_the_macs_cover_every_product_with_a_matrix_in_the_saved_model(length):
     network, macs = everything(length), 0
-    for layer in plain_model(network, RECIPE).layers:
+    model = plain_model(network, RECIPE)
+    assert network.constants == sum(
+        np.prod(v.shape) for v in model.non_trainable_weights if v.ndim > 1
+    )
+    for layer in model.layers:
         if isinstance(
             layer, keras.layers.Dense | keras.layers.Conv1D | keras.layers.DepthwiseConv1D
         ):
