@@ -90,7 +90,7 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--data", type=Path, help="default: the field set")
     options.add_argument("--networks", type=int, default=3)
-    options.add_argument("--steps", type=int, default=1000)
+    options.add_argument("--steps", type=int, default=600)
     options.add_argument("--only", default="", help="the start of a change's name")
     chosen = options.parse_args()
     genes = {name: change for name, change in GENES.items() if name.startswith(chosen.only)}
