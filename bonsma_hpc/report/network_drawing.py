@@ -50,7 +50,7 @@ def describe(layer: Layer) -> str:
             details += value
         else:
             numbers = value if isinstance(value, tuple) else (value,)
-            details.append(f"{field.name} {'/'.join(f'{round(n, 4):g}' for n in numbers)}")
+            details.append(f"{field.name} {'/'.join(f'{round(n, 3):g}' for n in numbers)}")
     kind = re.sub("(?<=.)[A-Z]", lambda capital: f" {capital[0].lower()}", type(layer).__name__)
     return (f"{kind}: {', '.join(details)}" if details else kind).replace("_", " ")
 
