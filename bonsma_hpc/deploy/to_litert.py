@@ -31,7 +31,7 @@ def write_litert(model: keras.Model, about: About, path: Path, calibration: Floa
         function = as_function(model, batch=1).get_concrete_function()
     content = _converter(function).convert()
     if calibration is not None:
-        content = _quantise(function, _kept_in_float(content), calibration)
+        content = _quantise(function, _kept_in_float(model, content), calibration)
     path.write_bytes(content)
     attach_as_zip_member(about, path)
 
@@ -47,11 +47,31 @@ def _converter(function: Any) -> Any:
     return tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module())
 
 
-def _kept_in_float(content: bytes) -> list[str]:
+def _kept_in_float(model: keras.Model, content: bytes) -> list[str]:
     """Scaling must come before any rounding, or only one amplitude would work. Views and the
     softmax have no weights to shrink, and SELU's exponential spans far more than 256 steps."""
     names = [tensor["name"] for tensor in Interpreter(model_content=content).get_tensor_details()]
-    return [name for name in names if not _NETWORK_LAYER.search(name) or "Selu" in name]
+    equalising = set(_equalising_layers(model))
+    return [
+        name
+        for name in names
+        if not (nodes := _NETWORK_LAYER.findall(name)) or "Selu" in name or equalising & {*nodes}
+    ]
+
+
+def _equalising_layers(model: keras.Model) -> Iterator[str]:
+    """A norm without weights, and the poolings and joins that lead to it.
+
+    It evens out products and lines, whose ranges differ too much for one scale of 256 steps.
+    """
+    maker = {id(layer.output): layer for layer in model.layers}
+    for layer in model.layers:
+        if isinstance(layer, keras.layers.BatchNormalization) and not layer.scale:
+            yield layer.name
+            while isinstance(layer := maker.get(id(layer.input)), keras.layers.AveragePooling1D):
+                yield layer.name
+            if isinstance(layer, keras.layers.Concatenate):
+                yield layer.name
 
 
 def _quantise(function: Any, kept_in_float: list[str], calibration: Floats) -> bytes:

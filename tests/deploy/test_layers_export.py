@@ -167,6 +167,9 @@ def test_int8_leaves_the_invariants_in_float(subjects):
     exported = subject.export("int8.tflite", int8=True)
     error = exported.probabilities(subject.frames) - subject.expected
     assert 0 < np.abs(error).mean() < 0.15 * subject.expected.std(axis=0).mean()
+    tensors = Interpreter(str(subject.folder / "int8.tflite")).get_tensor_details()
+    joined = [t["dtype"] for t in tensors if "node8" in t["name"] and "concat" in t["name"]]
+    assert joined == [np.float32], "the join before the norm mixes features of different ranges"
     turned = subject.frames @ np.float32([[0.6, 0.8], [-0.8, 0.6]])
     assert np.median(np.abs(exported.probabilities(turned) - subject.expected - error)) < 1e-6
 
