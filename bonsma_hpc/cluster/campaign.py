@@ -71,7 +71,7 @@ class Campaign:
         self._limits = [
             allowance.hours,
             self.settings.search.generations,
-            self.settings.final.model_dump(),
+            self.settings.final.model_dump(mode="json"),
         ]
         plans = [plan for plan in ledger.of_type("plan") if plan["limits"] == self._limits]
         self._plan = plans[-1] if plans else None
