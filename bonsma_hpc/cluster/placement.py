@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from bonsma_hpc.cores import usable_cores
 from bonsma_hpc.errors import BadInput
 
 Device = Literal["auto", "gpu", "cpu"]
@@ -23,9 +24,7 @@ class Station:
 
     @classmethod
     def here(cls) -> "Station":
-        affinity = getattr(os, "sched_getaffinity", None)
-        cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-        return cls(socket.gethostname(), _visible_gpus(), cores)
+        return cls(socket.gethostname(), _visible_gpus(), usable_cores())
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import json
-import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -14,6 +13,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from bonsma_hpc.cores import usable_cores
 from bonsma_hpc.data.writing import creating
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.signals import settings
@@ -95,7 +95,7 @@ def _write_frames(
     labels = file.create_dataset("Y", (total, len(one_hot)), np.uint8)
     snrs = file.create_dataset("Z", (total, 1), np.int64)
     done = 0
-    threads = min(_usable_cores(), MOST_THREADS)
+    threads = min(usable_cores(), MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool:
         for batch, drawn in _in_order(pool, draw, _batches(signal_set, per_cell), ahead=threads):
             rows = slice(done, done + batch.frames)
@@ -104,11 +104,6 @@ def _write_frames(
             snrs[rows] = np.full((batch.frames, 1), batch.snr_db)
             done += batch.frames
             progress(done, total)
-
-
-def _usable_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 def _batches(signal_set: SignalSet | FieldSet, per_cell: int) -> Iterator[_Batch]:
