@@ -12,11 +12,11 @@ test: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow and not cluster"
 
 test-cluster: $(INSTALLED)
-	tests/cluster/install.sh
+	tests/slurm/install.sh
 	$(BIN)/pytest -m "cluster and not slow"
 
 test-full: $(INSTALLED)
-	tests/cluster/install.sh
+	tests/slurm/install.sh
 	command -v chromium || { apt-get update && apt-get install -y --no-install-recommends chromium; }
 	$(BIN)/pytest -n 2 --dist loadgroup
 
@@ -25,7 +25,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	git ls-files -z '*.sh' .ci/run tests/cluster/slurm-testbed | xargs -0 $(BIN)/shellcheck -x
+	git ls-files -z '*.sh' .ci/run tests/slurm/slurm-testbed | xargs -0 $(BIN)/shellcheck -x
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -4,10 +4,10 @@ import numpy as np
 from lab import Lab, generated, parser, print_table
 from scipy.stats import spearmanr
 
+from bonsma_hpc.algorithms.registry import space_for
+from bonsma_hpc.algorithms.size_limit import SizeLimit
 from bonsma_hpc.keys import generator_for
-from bonsma_hpc.search.algorithms import space_for
-from bonsma_hpc.search.size_limit import SizeLimit
-from bonsma_hpc.training.task import Training
+from bonsma_hpc.trials.trial import Trial
 
 STEPS = (150, 400, 1600, 5000)
 
@@ -21,7 +21,7 @@ def main() -> None:
     limit = SizeLimit(space_for(settings, facts.frame_length, len(facts.classes)), settings.search)
     networks = [limit.space.network(limit.draw(generator_for(at))) for at in range(chosen.networks)]
     recipes = [lab.recipes.search.model_copy(update={"steps": steps}) for steps in STEPS]
-    results = lab.train([Training(network, recipe) for recipe in recipes for network in networks])
+    results = lab.train([Trial(network, recipe) for recipe in recipes for network in networks])
     accuracy = np.reshape([result.validation_accuracy for result in results], (len(STEPS), -1))
 
     # Size alone predicts much of the order, but a race compares networks of like size.

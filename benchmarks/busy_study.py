@@ -11,12 +11,12 @@ from lab import generated, parser, print_table
 from pydantic import TypeAdapter
 from simulated_job import simulate
 
-from bonsma_hpc.cluster.costs import Costs
-from bonsma_hpc.cluster.intake import Request
+from bonsma_hpc.master.preflight import Request
+from bonsma_hpc.planning.cost_model import CostModel
 from bonsma_hpc.runs.journal import read_entries
 from bonsma_hpc.runs.layout import Layout
-from bonsma_hpc.study import read_study_file
-from bonsma_hpc.training.task import Result, Training
+from bonsma_hpc.settings.study import read_study_file
+from bonsma_hpc.trials.trial import Result, Trial
 
 STUDIES = Path(__file__).parents[1] / "examples" / "studies"
 
@@ -28,7 +28,7 @@ def main() -> None:
     options.set_defaults(workers=64)
     chosen = options.parse_args()
     logging.disable(logging.INFO)
-    costs, trainings = Costs(), TypeAdapter(Training)
+    costs, trainings = CostModel(), TypeAdapter(Trial)
     for run in chosen.timed_on:
         for entry in read_entries(Layout(run).journal):
             if entry["type"] == "result":
@@ -40,8 +40,8 @@ def main() -> None:
         common, study = read_study_file(STUDIES / f"{name}.toml")
         with tempfile.TemporaryDirectory() as scratch:
             request = Request(Path(scratch), generated(chosen.folder), common, study=study)
-            status, crew = simulate(request, chosen.workers, costs)
-        share = crew.busy_seconds / (chosen.workers * crew.now)
+            status, pool = simulate(request, chosen.workers, costs)
+        share = pool.busy_seconds / (chosen.workers * pool.now)
         rows.append([name, status.searches, f"{status.trainings:,}", f"{share:.0%}"])
     print_table(["Study", "Searches", "Trainings", "Busy"], rows)
 

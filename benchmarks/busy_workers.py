@@ -5,26 +5,26 @@ from collections.abc import Callable
 from pathlib import Path
 
 from lab import RecordedRun, print_table
-from simulated_crew import SimulatedCrew
+from simulated_pool import SimulatedPool
 
-from bonsma_hpc.cluster.crew import Briefing
-from bonsma_hpc.cluster.dry_run import Stopwatch
+from bonsma_hpc.cluster.pool import PoolSetup
 from bonsma_hpc.cluster.scheduler import Scheduler
-from bonsma_hpc.training.task import Result, Training
+from bonsma_hpc.planning.dry_run import Stopwatch
+from bonsma_hpc.trials.trial import Result, Trial
 
 
 def replay(
-    batches: list[list[Training]], outcome: Callable[[Training], Result], workers: int
-) -> SimulatedCrew:
-    crew, stopwatch = SimulatedCrew(workers, outcome), Stopwatch()
-    scheduler = Scheduler(crew, stopwatch)
-    crew.start(Briefing(), lambda: None)
+    batches: list[list[Trial]], outcome: Callable[[Trial], Result], workers: int
+) -> SimulatedPool:
+    pool, stopwatch = SimulatedPool(workers, outcome), Stopwatch()
+    scheduler = Scheduler(pool, stopwatch)
+    pool.start(PoolSetup(), lambda: None)
     scheduler.wait_until_ready(lambda: None)
     for batch in batches:
         scheduler.submit(batch, stopwatch.costs.seconds)
         while scheduler.tasks:
             scheduler.advance()
-    return crew
+    return pool
 
 
 def main() -> None:
@@ -38,7 +38,7 @@ def main() -> None:
         crews = [
             replay(part, run.result, workers) for part in (plan.batches[:-1], plan.batches, whole)
         ]
-        shares = (f"{crew.busy_seconds / (workers * crew.now):.0%}" for crew in crews)
+        shares = (f"{pool.busy_seconds / (workers * pool.now):.0%}" for pool in crews)
         rows.append([workers, *shares])
     header = ["Workers", "Before the last batch", "Search", "With the final training"]
     print_table(header, rows)

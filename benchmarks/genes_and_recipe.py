@@ -15,7 +15,7 @@ from bonsma_hpc.networks.layers import Conv, Dense, GlobalPool, Norm
 from bonsma_hpc.networks.signal_layers import FilterBank, Line, Lines, Product
 from bonsma_hpc.spaces.block_genome import Block, BlockGenome, Stem, TimingPool
 from bonsma_hpc.spaces.space import pick
-from bonsma_hpc.training.task import Training
+from bonsma_hpc.trials.trial import Trial
 
 Change = Callable[[BlockGenome], BlockGenome]
 
@@ -100,9 +100,9 @@ def main() -> None:
     facts = lab.intake.facts
     recipe = lab.recipes.search.model_copy(update={"steps": chosen.steps})
 
-    def training(genome: BlockGenome, **changes: Any) -> Training:
+    def training(genome: BlockGenome, **changes: Any) -> Trial:
         network = genome.network(facts.frame_length, len(facts.classes))
-        return Training(network, recipe.model_copy(update=changes))
+        return Trial(network, recipe.model_copy(update=changes))
 
     trainings = []
     for genome in map(base, range(chosen.networks)):

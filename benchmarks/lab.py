@@ -6,23 +6,23 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from bonsma_hpc.cluster.forecast import Plan, plan_of
-from bonsma_hpc.cluster.intake import Request, check_request
+from bonsma_hpc.algorithms.protocol import Scored
+from bonsma_hpc.algorithms.registry import start_search
+from bonsma_hpc.algorithms.rehearsal import rehearse
 from bonsma_hpc.cluster.launch import Hiring
-from bonsma_hpc.cluster.watch import Watch
-from bonsma_hpc.cluster.workshop import Batch, Job, Workshop
-from bonsma_hpc.config_loading import Choices
 from bonsma_hpc.data.generate import generate
 from bonsma_hpc.logs import start_logging
+from bonsma_hpc.master.evaluator import Batch, Evaluator, Job
+from bonsma_hpc.master.preflight import Request, check_request
+from bonsma_hpc.master.stopping import StopConditions
 from bonsma_hpc.networks.network import Network
+from bonsma_hpc.planning.forecast import Plan, plan_of
 from bonsma_hpc.runs.journal import read_entries
 from bonsma_hpc.runs.layout import Layout
-from bonsma_hpc.runs.ledger import Ledger
 from bonsma_hpc.runs.record import read_record
-from bonsma_hpc.search.algorithms import start_search
-from bonsma_hpc.search.protocol import Scored
-from bonsma_hpc.search.rehearsal import rehearse
-from bonsma_hpc.training.task import Result, Training
+from bonsma_hpc.runs.writer import RunWriter
+from bonsma_hpc.settings.loading import Choices
+from bonsma_hpc.trials.trial import Result, Trial
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -44,22 +44,22 @@ class Lab:
 
     def __init__(self, folder: Path, data: Path, workers: int, choices: Choices | None = None):
         start_logging()
-        self._watch = Watch()
+        self._watch = StopConditions()
         self._workers = workers
         self.intake = check_request(Request(folder / "none", data, choices or {}), self._watch.tick)
         self.recipes = self.intake.entrants("float32")[0].recipes
         self._layout = Layout(folder.absolute() / f"trainings-{data.stem}")
         self._layout.root.mkdir(parents=True, exist_ok=True)
 
-    def train(self, trainings: Sequence[Training]) -> list[Result]:
+    def train(self, trainings: Sequence[Trial]) -> list[Result]:
         results = self.work([(batch for batch in [Batch(trainings)])])
         return [results[training.key] for training in trainings]
 
     def work(self, jobs: Sequence[Job]) -> Mapping[str, Result]:
-        ledger = Ledger(self._layout, lambda: None, lambda: 0.0)
+        ledger = RunWriter(self._layout, lambda: None, lambda: 0.0)
         tick = self._watch.tick
-        with closing(Hiring(None, "auto", self._workers).crew(1, tick)) as crew:
-            workshop = Workshop(crew, self.intake.briefing(self._layout.root), ledger)
+        with closing(Hiring(None, "auto", self._workers).pool(1, tick)) as pool:
+            workshop = Evaluator(pool, self.intake.setup(self._layout.root), ledger)
             workshop.work(jobs, tick)
         return ledger.results
 
@@ -76,13 +76,11 @@ class RecordedRun:
         self._results = {e["key"]: e for e in self.entries if e["type"] == "result"}
         self.recipes = self.facts.recipes(self.settings, record.precision)
 
-    def result(self, training: Training) -> Result:
+    def result(self, training: Trial) -> Result:
         return Result.model_validate(self._results[training.key])
 
     def score(self, network: Network, short: bool) -> Scored:
-        result = self.result(
-            Training(network, self.recipes.short if short else self.recipes.search)
-        )
+        result = self.result(Trial(network, self.recipes.short if short else self.recipes.search))
         return Scored(network, result.validation_accuracy, result.diverged is not None, short)
 
     def plan(self) -> Plan:

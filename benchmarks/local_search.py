@@ -7,15 +7,15 @@ from typing import Any
 
 from lab import RecordedRun, print_table
 
-from bonsma_hpc.search.algorithms import space_for
-from bonsma_hpc.search.dominance import pareto_front
-from bonsma_hpc.search.racing import RacingBonsma
-from bonsma_hpc.search.rehearsal import rehearse
+from bonsma_hpc.algorithms.dominance import pareto_front
+from bonsma_hpc.algorithms.registry import space_for
+from bonsma_hpc.algorithms.rehearsal import rehearse
+from bonsma_hpc.algorithms.successive_halving import HalvingBonsma
 
 GENERATIONS_A_ROW = 4
 
 
-class CountingChildren(RacingBonsma[Any]):
+class CountingChildren(HalvingBonsma[Any]):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.children: dict[int, int] = {}

@@ -6,15 +6,17 @@ import time
 from lab import bonsma_command, generated, parser
 from simulated_job import simulate
 
-from bonsma_hpc.cluster.costs import Costs
-from bonsma_hpc.cluster.intake import Request
+from bonsma_hpc.master.preflight import Request
+from bonsma_hpc.planning.cost_model import CostModel
 
 
 def main() -> None:
     folder = parser(__doc__).parse_args().folder
     run, data = folder / "long", generated(folder, per_cell=10)
     endless = {"generations": 305, "convergence_generations": 1000}
-    status, _ = simulate(Request(run, data, {"search": endless, "final": {"steps": 0}}), 8, Costs())
+    status, _ = simulate(
+        Request(run, data, {"search": endless, "final": {"steps": 0}}), 8, CostModel()
+    )
     began = time.monotonic()
     line = bonsma_command("search", run, "--data", data)
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as job:

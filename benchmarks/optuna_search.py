@@ -15,12 +15,12 @@ from typing import Any
 
 import optuna
 
-from bonsma_hpc.config import SearchSettings, SpaceSettings
+from bonsma_hpc.algorithms.protocol import Evaluate, Search
+from bonsma_hpc.algorithms.size_limit import SizeLimit
 from bonsma_hpc.keys import generator_for
 from bonsma_hpc.networks.layers import Conv, Dense, GlobalPool
 from bonsma_hpc.networks.signal_layers import FilterBank, Lines
-from bonsma_hpc.search.protocol import Evaluate, Search
-from bonsma_hpc.search.size_limit import SizeLimit
+from bonsma_hpc.settings.schema import SearchSettings, SpaceSettings
 from bonsma_hpc.spaces import genes as radio
 from bonsma_hpc.spaces.block_genome import Block, BlockGenome, Stem, TimingPool
 from bonsma_hpc.spaces.genes import Gene, Genes

@@ -24,15 +24,15 @@ if __name__ == "__main__" and "BONSMA_BENCHMARK" not in os.environ:
 import keras
 import numpy as np
 
-from bonsma_hpc.cluster.intake import Request, check_request
 from bonsma_hpc.data.split import TEST, TRAIN, VALIDATION
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.files import replacing, write_text
 from bonsma_hpc.keys import generator_for
+from bonsma_hpc.master.preflight import Request, check_request
 from bonsma_hpc.networks.baselines import BASELINES
 from bonsma_hpc.training import backend
 from bonsma_hpc.training.model import fused_model
-from bonsma_hpc.training.task import Recipe
+from bonsma_hpc.trials.trial import Recipe
 
 FIRST_RATE, LEAST_RATE = 1e-3, 1e-7
 # Both leave these to Keras's ReduceLROnPlateau. PET-CGDNN's code asks for a patience of 5, but

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from lab import RecordedRun, bonsma_command, generated, parser, print_table
 
-from bonsma_hpc.config import PRESETS
-from bonsma_hpc.search.dominance import hypervolume, pareto_front
-from bonsma_hpc.search.protocol import Scored
+from bonsma_hpc.algorithms.dominance import hypervolume, pareto_front
+from bonsma_hpc.algorithms.protocol import Scored
+from bonsma_hpc.settings.schema import PRESETS
 
 SEEDS = (1, 2, 3)
 PER_CELL = 30

@@ -8,16 +8,16 @@ from lab import Lab, generated, parser, print_table
 from optuna_search import optuna_search
 from scipy import stats
 
-from bonsma_hpc.cluster.workshop import Batch, Job
-from bonsma_hpc.config import Settings
-from bonsma_hpc.config_loading import resolve
+from bonsma_hpc.algorithms.dominance import pareto_front
+from bonsma_hpc.algorithms.protocol import Evaluate, Scored, Search
+from bonsma_hpc.algorithms.registry import start_search
+from bonsma_hpc.master.evaluator import Batch, Job
 from bonsma_hpc.report.study_results import holm, signed_rank_p
-from bonsma_hpc.search.algorithms import start_search
-from bonsma_hpc.search.dominance import pareto_front
-from bonsma_hpc.search.protocol import Evaluate, Scored, Search
+from bonsma_hpc.settings.loading import resolve
+from bonsma_hpc.settings.schema import Settings
 from bonsma_hpc.spaces.radio import RadioSpace
-from bonsma_hpc.training.recipes import Recipes
-from bonsma_hpc.training.work import within_work
+from bonsma_hpc.trials.recipes import Recipes
+from bonsma_hpc.trials.work import within_work
 
 ARMS = ("bonsma", "random", "optuna", "optuna, tuned")
 # Hypervolume leans on the smallest networks, so the table also gives accuracy at these sizes.

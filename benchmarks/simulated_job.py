@@ -1,19 +1,19 @@
 """A whole job through the real master, journal and scheduler, with made-up trainings."""
 
-from simulated_crew import SimulatedCrew
+from simulated_pool import SimulatedPool
 
-from bonsma_hpc.cluster.costs import Costs
-from bonsma_hpc.cluster.intake import Request, check_request
-from bonsma_hpc.cluster.master import run_search
-from bonsma_hpc.cluster.watch import Watch
+from bonsma_hpc.algorithms.rehearsal import made_up_score
 from bonsma_hpc.files import sha256_of
+from bonsma_hpc.master.master import run_search
+from bonsma_hpc.master.preflight import Request, check_request
+from bonsma_hpc.master.stopping import StopConditions
+from bonsma_hpc.planning.cost_model import CostModel
 from bonsma_hpc.runs.status import Status
-from bonsma_hpc.search.rehearsal import made_up_score
-from bonsma_hpc.training.task import Result, SavedModel, Training
+from bonsma_hpc.trials.trial import Result, SavedModel, Trial
 
 
-def simulate(request: Request, workers: int, costs: Costs) -> tuple[Status, SimulatedCrew]:
-    def made_up(training: Training) -> Result:
+def simulate(request: Request, workers: int, costs: CostModel) -> tuple[Status, SimulatedPool]:
+    def made_up(training: Trial) -> Result:
         accuracy = made_up_score(training.network, short=False).accuracy
         seconds = costs.seconds(training)
         result = Result(
@@ -27,5 +27,5 @@ def simulate(request: Request, workers: int, costs: Costs) -> tuple[Status, Simu
             result.test_accuracy = accuracy - 0.01
         return result
 
-    watch, crew = Watch(), SimulatedCrew(workers, made_up)
-    return run_search(check_request(request, watch.tick), crew, watch, lambda status: None), crew
+    watch, pool = StopConditions(), SimulatedPool(workers, made_up)
+    return run_search(check_request(request, watch.tick), pool, watch, lambda status: None), pool

@@ -12,31 +12,31 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from bonsma_hpc.cluster.placement import Station
+from bonsma_hpc.cluster.placement import Host
 from bonsma_hpc.cluster.trainer_handle import trainer_environment
 
 # Some of a trainer's environment takes effect only when a process starts.
 if "BONSMA_BENCHMARK" not in os.environ:
-    environment = trainer_environment(next(iter(Station.here().gpus), None))
+    environment = trainer_environment(next(iter(Host.here().gpus), None))
     os.execve(sys.executable, [sys.executable, *sys.argv], environment | {"BONSMA_BENCHMARK": "1"})
 
 import keras
 import numpy as np
 from lab import generated, parser, print_table
 
-from bonsma_hpc.cluster.intake import Request, check_request
-from bonsma_hpc.config_loading import resolve
+from bonsma_hpc.algorithms.registry import space_for
+from bonsma_hpc.algorithms.size_limit import SizeLimit
 from bonsma_hpc.keys import digest, generator_for
-from bonsma_hpc.search.algorithms import space_for
-from bonsma_hpc.search.size_limit import SizeLimit
+from bonsma_hpc.master.preflight import Request, check_request
+from bonsma_hpc.settings.loading import resolve
 from bonsma_hpc.training import backend
 from bonsma_hpc.training.batches import Part
 from bonsma_hpc.training.feed import resident_frames
 from bonsma_hpc.training.learner import WARM_UP_SHARE
 from bonsma_hpc.training.loop import Splits, Surroundings, TrainingLoop
 from bonsma_hpc.training.model import plain_model
-from bonsma_hpc.training.task import Recipe, Training
 from bonsma_hpc.training.trainer import describe_cpu
+from bonsma_hpc.trials.trial import Recipe, Trial
 
 GPU = backend.configure(threads=1, memory_share=1.0)
 HARDWARE, BFLOAT16 = (GPU.name, GPU.bfloat16) if GPU else describe_cpu()
@@ -62,13 +62,13 @@ def timed(train: Callable[[Callable[[int], None]], float], steps: int) -> dict[s
     return {"seconds": CLOCK() - began, "step": step_seconds, "accuracy": accuracy}
 
 
-def ours(training: Training, splits: Splits, mark: Callable[[int], None]) -> float:
+def ours(training: Trial, splits: Splits, mark: Callable[[int], None]) -> float:
     resident = resident_frames(splits.train, GPU.memory_bytes if GPU else None)
     around = Surroundings(on_step=lambda step, saved: mark(step), resident=resident)
     return TrainingLoop(training, splits, around).run().validation_accuracy
 
 
-def plain(training: Training, splits: Splits, mark: Callable[[int], None]) -> float:
+def plain(training: Trial, splits: Splits, mark: Callable[[int], None]) -> float:
     recipe = training.recipe
     warm_up = round(recipe.steps * WARM_UP_SHARE)
     schedule = keras.optimizers.schedules.CosineDecay(
@@ -118,7 +118,7 @@ def measure(folder: Path, set_name: str, networks: int, steps: int, precision: s
     limit = SizeLimit(space_for(settings, length, classes), settings.search)
     rows = []
     for seed in range(networks):
-        training = Training(limit.space.network(limit.draw(generator_for(seed))), recipe)
+        training = Trial(limit.space.network(limit.draw(generator_for(seed))), recipe)
         kept = folder / f"speed-{digest([HARDWARE, backend.NAME, training.key])}.json"
         if not kept.exists():
             arms = {a.__name__: timed(partial(a, training, splits), steps) for a in (plain, ours)}

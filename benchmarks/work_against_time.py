@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from lab import RecordedRun, print_table
 
-from bonsma_hpc.training.work import FIXED_CHARGE, work_of
+from bonsma_hpc.trials.work import FIXED_CHARGE, work_of
 
 
 def main() -> None:

@@ -11,7 +11,8 @@ from types import SimpleNamespace
 
 import psutil
 
-from bonsma_hpc.search.protocol import Scored
+from bonsma_hpc.algorithms.protocol import Generation, Scored
+from bonsma_hpc.algorithms.rehearsal import made_up_score
 
 BIN = Path(sys.executable).parent
 TINY = [
@@ -23,6 +24,23 @@ TINY = [
 def scored(accuracy, parameters, diverged=False):
     network = SimpleNamespace(parameters=parameters, macs=10 * parameters, id=f"n{parameters}")
     return Scored(network, accuracy, diverged)
+
+
+def rehearse(search, score=made_up_score):
+    """All that an algorithm yields and returns, if `score` stands in for training."""
+    seen, scores = SimpleNamespace(batches=[], generations=[]), None
+    while True:
+        try:
+            request = search.send(scores)
+        except StopIteration as end:
+            seen.reason = end.value
+            return seen
+        if isinstance(request, Generation):
+            scores = None
+            seen.generations.append(request)
+        else:
+            scores = [score(*entry) for entry in request.entries]
+            seen.batches.append(scores)
 
 
 def command(*arguments, ranks=None):

@@ -29,7 +29,7 @@ def compare(
     """Run algorithms, ablations and baselines over several seeds, and compare them."""
     from bonsma_hpc.runs.layout import Layout
     from bonsma_hpc.runs.record import presets_of, read_record
-    from bonsma_hpc.study import read_study_file
+    from bonsma_hpc.settings.study import read_study_file
 
     flags = given(training=given(locked=locked))
     Job(

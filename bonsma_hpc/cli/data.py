@@ -74,12 +74,12 @@ def import_(
     ] = False,
 ) -> None:
     """Convert your own data to a data set. The format is told by its content."""
-    from bonsma_hpc.config_loading import resolve
     from bonsma_hpc.data.dataset import open_dataset
     from bonsma_hpc.data.importing import Shaping, shaped, write_dataset
     from bonsma_hpc.data.sources.source import Reading
     from bonsma_hpc.data.split import split_frames
     from bonsma_hpc.data.writing import check_destination
+    from bonsma_hpc.settings.loading import resolve
 
     for given in (source, label_file):
         if given and given.exists() and out.exists() and out.samefile(given):

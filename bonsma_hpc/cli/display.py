@@ -13,7 +13,7 @@ from rich.table import Table
 from bonsma_hpc.runs.status import Status
 
 if TYPE_CHECKING:
-    from bonsma_hpc.cluster.dry_run import Estimate
+    from bonsma_hpc.planning.dry_run import Estimate
 
 _FAILURES_LISTED = 5
 

@@ -17,12 +17,12 @@ def doctor(
     """Check that a search can run here. Start it as you would the search."""
     from bonsma_hpc.cluster.doctor import examine
     from bonsma_hpc.cluster.launch import Hiring, launch
-    from bonsma_hpc.cluster.watch import Watch
+    from bonsma_hpc.master.stopping import StopConditions
 
     def lead(hiring: Hiring) -> None:
-        tick = Watch().tick
+        tick = StopConditions().tick
         failures = 0
-        for finding in examine(hiring.crew(1, tick), run, tick):
+        for finding in examine(hiring.pool(1, tick), run, tick):
             print(f"{'ok    ' if finding.passed else 'FAILED'} {finding.text}", flush=True)
             failures += not finding.passed
         if failures:

@@ -39,7 +39,7 @@ def export(
 def _print_export(exported: "Exported", out: Path, int8: bool) -> None:
     from bonsma_hpc.deploy.conditions import in_words
 
-    about, check = exported.about, exported.comparison
+    about, check = exported.about, exported.agreement
     amplitude = "any amplitude" if about.scales_input else "the training data's amplitude"
     frames = "validation frames" if check.accuracies else "frames of noise"
     print(f"Wrote     {out}: network {about.network} in {'int8' if int8 else 'float32'}")

@@ -10,7 +10,7 @@ from bonsma_hpc.errors import BadInput
 
 if TYPE_CHECKING:
     from bonsma_hpc.cluster.launch import Hiring
-    from bonsma_hpc.study import Study
+    from bonsma_hpc.settings.study import Study
 
 Choose = Callable[[], tuple[dict[str, Any], "Study | None"]]
 """Reads the user's settings. Only the master calls it, so a mistake is reported once."""
@@ -37,15 +37,15 @@ class Job:
 
     def _lead(self, hiring: "Hiring", choose: Choose) -> None:
         from bonsma_hpc.cli import display
-        from bonsma_hpc.cluster.dry_run import estimate
-        from bonsma_hpc.cluster.forecast import warn_of_idle_workers
-        from bonsma_hpc.cluster.intake import Request, check_request
-        from bonsma_hpc.cluster.master import run_search
-        from bonsma_hpc.cluster.watch import Watch
+        from bonsma_hpc.master.master import run_search
+        from bonsma_hpc.master.preflight import Request, check_request
+        from bonsma_hpc.master.stopping import StopConditions
+        from bonsma_hpc.planning.dry_run import estimate
+        from bonsma_hpc.planning.forecast import warn_of_idle_workers
         from bonsma_hpc.report.run_report import write_report
 
         limit, hours = self.time_limit, self.max_gpu_hours
-        watch = Watch(None if limit is None else parse_duration(limit, "--time-limit"))
+        watch = StopConditions(None if limit is None else parse_duration(limit, "--time-limit"))
         if hours is not None and not 0 < hours < float("inf"):
             raise BadInput(f"--max-gpu-hours must be a positive number, not {hours}.")
         choices, study = choose()
@@ -60,13 +60,13 @@ class Job:
             hang_seconds=parse_duration(self.hang_time, "--hang-time"),
         )
         intake = check_request(request, watch.tick)
-        crew = hiring.crew(intake.settings.training.threads, watch.tick, self.trainers_per_gpu)
-        warn_of_idle_workers(intake, len(crew.seats))
+        pool = hiring.pool(intake.settings.training.threads, watch.tick, self.trainers_per_gpu)
+        warn_of_idle_workers(intake, len(pool.slots))
         if self.dry_run:
-            display.print_estimate(estimate(intake, crew, watch.tick))
+            display.print_estimate(estimate(intake, pool, watch.tick))
             return
         with display.progress_bar() as show:
-            status = run_search(intake, crew, watch, show)
+            status = run_search(intake, pool, watch, show)
         if study:
             display.print_study(self.run)
         else:

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from bonsma_hpc.cli import compare, data, doctor, export, predict, report, search, status, train
-from bonsma_hpc.cluster.job_folder import JobFolder
+from bonsma_hpc.cluster.slurm import SlurmScript
 from bonsma_hpc.errors import BadInput, RankExit, announce
 from bonsma_hpc.logs import start_logging
 
@@ -37,11 +37,13 @@ def main() -> None:
         raise
     except SystemExit as end:
         if end.code == BadInput.exit_status:
-            JobFolder().give_verdict(BadInput.exit_status, "The options are not valid: see above.")
+            SlurmScript().give_verdict(
+                BadInput.exit_status, "The options are not valid: see above."
+            )
         elif not end.code:
-            JobFolder().give_verdict(0, "")
+            SlurmScript().give_verdict(0, "")
         raise
     except Exception as error:
         exit_status, message = announce(error)
-        JobFolder().give_verdict(exit_status, message)
+        SlurmScript().give_verdict(exit_status, message)
         sys.exit(exit_status)

@@ -10,7 +10,7 @@ from bonsma_hpc.cli.job import Job
 from bonsma_hpc.cli.options import given, setting
 from bonsma_hpc.cluster.defaults import CHECKPOINT_STEPS, HANG_TIME
 from bonsma_hpc.errors import BadInput
-from bonsma_hpc.search.names import Algorithm
+from bonsma_hpc.settings.names import Algorithm
 
 
 def search(
@@ -48,7 +48,7 @@ def search(
     dry_run: options.DryRunOption = False,
 ) -> None:
     """Search for small, accurate networks, then train and test the best. Run again to resume."""
-    from bonsma_hpc.config_loading import overlay, read_choices
+    from bonsma_hpc.settings.loading import overlay, read_choices
 
     flags = given(
         preset=preset,

@@ -43,8 +43,8 @@ def train(
     dry_run: options.DryRunOption = False,
 ) -> None:
     """Train and test one network, as a search does at its end. Run again to resume."""
-    from bonsma_hpc.config_loading import overlay, read_choices
-    from bonsma_hpc.network_loading import with_network_read
+    from bonsma_hpc.settings.loading import overlay, read_choices
+    from bonsma_hpc.settings.network_file import with_network_read
 
     flags = given(
         network=network,

@@ -3,18 +3,18 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from bonsma_hpc.cluster.placement import Seat
-from bonsma_hpc.training.messages import Fault, Ready
-from bonsma_hpc.training.task import Training
+from bonsma_hpc.cluster.placement import Slot
+from bonsma_hpc.trials.messages import Fault, Ready
+from bonsma_hpc.trials.trial import Trial
 
 ATTEMPTS = 3
 
 
 @dataclass(eq=False)
-class Slot:
-    """A seat and the state of the trainer in it."""
+class TrainerState:
+    """A slot and the state of the trainer in it."""
 
-    seat: Seat
+    slot: Slot
     ready: Ready | None = None
     starting: bool = True
     task: "Task | None" = None
@@ -27,33 +27,33 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Failure:
-    slot: Slot
+class FailedAttempt:
+    trainer: TrainerState
     fault: Fault
     successes_before: int
     was_fair: bool
-    """False if memory ran out on a device that others shared, which is no fault of the slot."""
+    """False if memory ran out on a device that others shared, which is no fault of the trainer."""
 
 
 @dataclass(eq=False)
 class Task:
-    training: Training
+    trial: Trial
     rank: tuple[int, float]
     """Of its batch. The lowest goes first."""
     step: int = 0
-    failures: list[Failure] = field(default_factory=list)
+    failures: list[FailedAttempt] = field(default_factory=list)
     """Since it last saved a checkpoint."""
     alone: bool = False
 
     @property
     def hosts(self) -> set[str]:
-        return {failure.slot.seat.host for failure in self.failures}
+        return {failure.trainer.slot.host for failure in self.failures}
 
-    def failed_in(self, slot: Slot) -> bool:
-        return any(failure.slot is slot for failure in self.failures)
+    def failed_in(self, trainer: TrainerState) -> bool:
+        return any(failure.trainer is trainer for failure in self.failures)
 
-    def is_hopeless(self, slots: Iterable[Slot]) -> bool:
-        """It has failed everywhere, on too many nodes, or in slots that have worked since."""
-        if len(self.hosts) > ATTEMPTS or all(map(self.failed_in, slots)):
+    def is_hopeless(self, trainers: Iterable[TrainerState]) -> bool:
+        """It has failed everywhere, on too many nodes, or in trainers that have worked since."""
+        if len(self.hosts) > ATTEMPTS or all(map(self.failed_in, trainers)):
             return len(self.failures) >= ATTEMPTS
-        return sum(f.slot.successes > f.successes_before for f in self.failures) >= ATTEMPTS
+        return sum(f.trainer.successes > f.successes_before for f in self.failures) >= ATTEMPTS

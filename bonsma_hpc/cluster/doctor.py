@@ -6,12 +6,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from bonsma_hpc.cluster.crew import Briefing, Crew, Tick
-from bonsma_hpc.cluster.placement import Seat
+from bonsma_hpc.cluster.placement import Slot
+from bonsma_hpc.cluster.pool import Pool, PoolSetup, Tick
 from bonsma_hpc.cluster.remedies import cannot_start
 from bonsma_hpc.files import write_text
 from bonsma_hpc.runs.layout import Layout
-from bonsma_hpc.training.messages import Fault, Ready
+from bonsma_hpc.trials.messages import Fault, Ready
 
 
 class Finding(NamedTuple):
@@ -19,10 +19,10 @@ class Finding(NamedTuple):
     text: str
 
 
-def examine(crew: Crew, run: Path, tick: Tick) -> Iterator[Finding]:
+def examine(pool: Pool, run: Path, tick: Tick) -> Iterator[Finding]:
     """Works in a scratch folder inside `run`, or where `run` will be made."""
-    hosts = sorted({seat.host for seat in crew.seats})
-    yield Finding(True, f"workers that answer: {len(crew.seats)}, on {', '.join(hosts)}")
+    hosts = sorted({slot.host for slot in pool.slots})
+    yield Finding(True, f"workers that answer: {len(pool.slots)}, on {', '.join(hosts)}")
     run = run.absolute()
     folder = next(path for path in (run, *run.parents) if path.exists())
     try:
@@ -32,26 +32,26 @@ def examine(crew: Crew, run: Path, tick: Tick) -> Iterator[Finding]:
             layout = Layout(Path(scratch))
             layout.logs.mkdir()
             write_text(layout.status, "{}")
-            with closing(crew):
-                yield from _try_trainers(crew, layout, tick)
+            with closing(pool):
+                yield from _try_trainers(pool, layout, tick)
     except OSError as error:
         yield Finding(False, f"cannot write in {folder}: {error.strerror}")
     else:
         yield Finding(True, f"the master and every worker can write in {folder}")
 
 
-def _try_trainers(crew: Crew, layout: Layout, tick: Tick) -> Iterator[Finding]:
+def _try_trainers(pool: Pool, layout: Layout, tick: Tick) -> Iterator[Finding]:
     # Each worker opens its log in the folder, which shows that the nodes share it.
-    crew.start(Briefing(run_folder=layout.root), tick)
-    unheard: set[Seat] = set(crew.seats)
+    pool.start(PoolSetup(run_folder=layout.root), tick)
+    unheard: set[Slot] = set(pool.slots)
     while unheard:
         tick()
-        for seat, report in crew.receive():
-            if seat not in unheard:
+        for slot, report in pool.receive():
+            if slot not in unheard:
                 continue
-            unheard.remove(seat)
+            unheard.remove(slot)
             if isinstance(report, Ready):
                 how = f"{report.hardware} with {report.backend} in {report.best_precision}"
-                yield Finding(True, f"{seat.describe()}; a test training ran on {how}")
+                yield Finding(True, f"{slot.describe()}; a test training ran on {how}")
             elif isinstance(report, Fault):
-                yield Finding(False, cannot_start(seat, report))
+                yield Finding(False, cannot_start(slot, report))

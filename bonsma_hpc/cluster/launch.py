@@ -1,4 +1,4 @@
-"""Gives this process its role: the master, with a crew, or one of its workers."""
+"""Gives this process its role: the master, with a pool, or one of its workers."""
 
 import logging
 import signal
@@ -8,38 +8,38 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from bonsma_hpc.cluster.crew import Crew, Tick
-from bonsma_hpc.cluster.job_folder import JobFolder
-from bonsma_hpc.cluster.local_crew import LocalCrew
-from bonsma_hpc.cluster.mpi_crew import MpiCrew, dismiss_workers, gather_seats
-from bonsma_hpc.cluster.placement import Device, Station, seat_locally, share_gpus
-from bonsma_hpc.cluster.watch import STOP_SIGNALS
+from bonsma_hpc.cluster.local import LocalPool
+from bonsma_hpc.cluster.mpi import MpiPool, dismiss_workers, gather_slots
+from bonsma_hpc.cluster.mpi_world import MASTER, World, promised_ranks
+from bonsma_hpc.cluster.placement import Device, Host, place_locally, share_gpus
+from bonsma_hpc.cluster.pool import Pool, Tick
+from bonsma_hpc.cluster.slurm import SlurmScript
 from bonsma_hpc.cluster.worker import Worker
-from bonsma_hpc.cluster.world import MASTER, World, promised_ranks
 from bonsma_hpc.errors import RankExit, Stopped, announce
+from bonsma_hpc.master.stopping import STOP_SIGNALS
 
 log = logging.getLogger(__name__)
 
 
 class Hiring:
-    """Makes the crew, once the master knows its settings."""
+    """Makes the pool, once the master knows its settings."""
 
     def __init__(self, world: World | None, device: Device, workers: int | None) -> None:
         self._world = world
         self._device: Device = device
         self._workers = workers
 
-    def crew(self, threads: int, tick: Tick, trainers_per_gpu: int = 1) -> Crew:
+    def pool(self, threads: int, tick: Tick, trainers_per_gpu: int = 1) -> Pool:
         if self._world:
             if (self._workers or 1) > 1:
                 log.info("Ignoring --workers: every rank but the first is a worker")
-            seats = gather_seats(self._world, self._device, tick)
+            slots = gather_slots(self._world, self._device, tick)
         else:
-            seats = seat_locally(Station.here(), self._device, self._workers, threads)
-        for seat in seats:
-            log.info("%s", seat.describe())
-        seats = share_gpus(seats, trainers_per_gpu)
-        return MpiCrew(self._world, seats) if self._world else LocalCrew(seats)
+            slots = place_locally(Host.here(), self._device, self._workers, threads)
+        for slot in slots:
+            log.info("%s", slot.describe())
+        slots = share_gpus(slots, trainers_per_gpu)
+        return MpiPool(self._world, slots) if self._world else LocalPool(slots)
 
 
 def launch(lead: Callable[[Hiring], None], device: Device, workers: int | None) -> None:
@@ -64,7 +64,7 @@ def _end_as_master(world: World, lead: Callable[[], None]) -> NoReturn:
         failure = error
     # Said before leaving MPI, which may hang or kill us.
     exit_status, message = announce(failure)
-    JobFolder().give_verdict(exit_status, message)
+    SlurmScript().give_verdict(exit_status, message)
     sys.stdout.flush()
     if world.intact:
         with suppress(world.error):

@@ -15,7 +15,7 @@ Device = Literal["auto", "gpu", "cpu"]
 
 
 @dataclass(frozen=True)
-class Station:
+class Host:
     """What a process finds around it."""
 
     host: str
@@ -23,12 +23,12 @@ class Station:
     cores: int
 
     @classmethod
-    def here(cls) -> "Station":
+    def here(cls) -> "Host":
         return cls(socket.gethostname(), _visible_gpus(), usable_cores())
 
 
 @dataclass(frozen=True)
-class Seat:
+class Slot:
     """The place of one trainer."""
 
     worker: int
@@ -45,7 +45,7 @@ class Seat:
 
     @property
     def device(self) -> tuple[str, str | None]:
-        """Seats with the same device compete for its memory."""
+        """Slots with the same device compete for its memory."""
         return self.host, self.gpu
 
     def __str__(self) -> str:
@@ -69,34 +69,34 @@ def _visible_gpus() -> tuple[str, ...]:
     return tuple(str(index) for index, _ in enumerate(Path("/dev").glob("nvidia[0-9]*")))
 
 
-def seat_ranks(stations: Sequence[Station], device: Device) -> list[Seat]:
-    """Seats for ranks 1 and up. Each takes a GPU that it can see and no neighbour has taken."""
-    on_gpu = _use_gpus(stations, device)
-    neighbours = Counter(station.host for station in stations)
-    seats: list[Seat] = []
-    for worker, station in enumerate(stations, 1):
-        taken = {seat.allotted_gpu for seat in seats if seat.host == station.host}
-        gpu = next((gpu for gpu in station.gpus if gpu not in taken), None)
+def place_ranks(hosts: Sequence[Host], device: Device) -> list[Slot]:
+    """Slots for ranks 1 and up. Each takes a GPU that it can see and no neighbour has taken."""
+    on_gpu = _use_gpus(hosts, device)
+    neighbours = Counter(host.host for host in hosts)
+    slots: list[Slot] = []
+    for worker, host in enumerate(hosts, 1):
+        taken = {slot.allotted_gpu for slot in slots if slot.host == host.host}
+        gpu = next((gpu for gpu in host.gpus if gpu not in taken), None)
         if on_gpu and gpu is None:
             raise BadInput(
-                f"{station.host} has {neighbours[station.host]} workers but they see only "
-                f"{len(station.gpus)} GPUs. Start one rank for each GPU and one more for the "
+                f"{host.host} has {neighbours[host.host]} workers but they see only "
+                f"{len(host.gpus)} GPUs. Start one rank for each GPU and one more for the "
                 "master, as slurm/search.sh does, or pass --device cpu."
             )
-        seats.append(Seat(worker, station.host, gpu, on_gpu))
-    return seats
+        slots.append(Slot(worker, host.host, gpu, on_gpu))
+    return slots
 
 
-def seat_locally(station: Station, device: Device, workers: int | None, threads: int) -> list[Seat]:
-    """Seats without a launcher. Trainers share GPUs only if more are asked for than there are."""
-    on_gpu = _use_gpus([station], device)
-    gpus = station.gpus or (None,)
-    count = workers or (len(gpus) if on_gpu else max(1, station.cores // threads))
-    return [Seat(at + 1, station.host, gpus[at % len(gpus)], on_gpu) for at in range(count)]
+def place_locally(host: Host, device: Device, workers: int | None, threads: int) -> list[Slot]:
+    """Slots without a launcher. Trainers share GPUs only if more are asked for than there are."""
+    on_gpu = _use_gpus([host], device)
+    gpus = host.gpus or (None,)
+    count = workers or (len(gpus) if on_gpu else max(1, host.cores // threads))
+    return [Slot(at + 1, host.host, gpus[at % len(gpus)], on_gpu) for at in range(count)]
 
 
-def _use_gpus(stations: Sequence[Station], device: Device) -> bool:
-    found = any(station.gpus for station in stations)
+def _use_gpus(hosts: Sequence[Host], device: Device) -> bool:
+    found = any(host.gpus for host in hosts)
     if device == "gpu" and not found:
         raise BadInput(
             "--device gpu was given, but no GPU is visible. Under Slurm, ask for one with --gres."
@@ -104,15 +104,15 @@ def _use_gpus(stations: Sequence[Station], device: Device) -> bool:
     return found and device != "cpu"
 
 
-def share_gpus(seats: Sequence[Seat], trainers_per_gpu: int) -> list[Seat]:
-    """Multiply the seats on GPUs, and divide each GPU's memory among those on it."""
+def share_gpus(slots: Sequence[Slot], trainers_per_gpu: int) -> list[Slot]:
+    """Multiply the slots on GPUs, and divide each GPU's memory among those on it."""
     places = [
-        replace(s, place=at) for s in seats for at in range(trainers_per_gpu if s.on_gpu else 1)
+        replace(s, place=at) for s in slots for at in range(trainers_per_gpu if s.on_gpu else 1)
     ]
-    company = Counter(seat.device for seat in places)
+    company = Counter(slot.device for slot in places)
     return [replace(s, memory_share=1 / company[s.device]) if s.on_gpu else s for s in places]
 
 
-def count_devices(seats: Sequence[Seat]) -> int:
+def count_devices(slots: Sequence[Slot]) -> int:
     """What a job is charged for: each GPU once, however many trainers share it; or CPU workers."""
-    return len({seat.device if seat.on_gpu else seat for seat in seats})
+    return len({slot.device if slot.on_gpu else slot for slot in slots})

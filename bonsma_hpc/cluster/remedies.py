@@ -1,8 +1,8 @@
 """What to tell the user when a fault will not go away."""
 
-from bonsma_hpc.cluster.placement import Seat
-from bonsma_hpc.training.messages import Fault
-from bonsma_hpc.training.task import Training
+from bonsma_hpc.cluster.placement import Slot
+from bonsma_hpc.trials.messages import Fault
+from bonsma_hpc.trials.trial import Trial
 
 _BY_CAUSE = {
     "memory": (
@@ -15,22 +15,22 @@ _BY_CAUSE = {
 _OTHERWISE = "See logs/trainer-*.log in the run folder, try other nodes, and run the command again."
 
 
-def cannot_train(training: Training, seat: Seat, fault: Fault) -> str:
-    network = training.network
+def cannot_train(trial: Trial, slot: Slot, fault: Fault) -> str:
+    network = trial.network
     return (
         f"Network {network.id} ({network.parameters:,} parameters) could not be trained anywhere, "
-        f"even alone on a device. Last fault, {seat}: {fault.detail}.\n"
+        f"even alone on a device. Last fault, {slot}: {fault.detail}.\n"
         f"Nothing is lost. {_BY_CAUSE.get(fault.cause, _OTHERWISE)}"
     )
 
 
-def cannot_start(seat: Seat, fault: Fault) -> str:
+def cannot_start(slot: Slot, fault: Fault) -> str:
     if fault.cause == "memory":
-        return f"A test step failed for {seat}: {fault.detail}.\n{_BY_CAUSE['memory']}"
-    if not seat.on_gpu:
-        return f"No worker can run a test step. Last fault, {seat}: {fault.detail}.\n{_OTHERWISE}"
+        return f"A test step failed for {slot}: {fault.detail}.\n{_BY_CAUSE['memory']}"
+    if not slot.on_gpu:
+        return f"No worker can run a test step. Last fault, {slot}: {fault.detail}.\n{_OTHERWISE}"
     return (
-        f"A test step failed on GPU {seat.gpu} of {seat.host}: {fault.detail}.\n"
+        f"A test step failed on GPU {slot.gpu} of {slot.host}: {fault.detail}.\n"
         "Use the GPU image (or install the cuda extra), or avoid the node with sbatch --exclude. "
         "To train on CPUs instead, pass --device cpu."
     )

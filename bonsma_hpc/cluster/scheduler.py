@@ -4,13 +4,13 @@ import logging
 from collections.abc import Callable
 from typing import Protocol
 
-from bonsma_hpc.cluster.attempts import ATTEMPTS, Failure, Slot, Task
-from bonsma_hpc.cluster.crew import Crew, Tick
-from bonsma_hpc.cluster.placement import Seat
+from bonsma_hpc.cluster.attempts import ATTEMPTS, FailedAttempt, Task, TrainerState
+from bonsma_hpc.cluster.placement import Slot
+from bonsma_hpc.cluster.pool import Pool, Tick
 from bonsma_hpc.cluster.remedies import cannot_start, cannot_train
-from bonsma_hpc.cluster.silence import Silence
+from bonsma_hpc.cluster.watchdog import Watchdog
 from bonsma_hpc.errors import OUT_OF_SPACE_REMEDY, CommandError, Stopped
-from bonsma_hpc.training.messages import (
+from bonsma_hpc.trials.messages import (
     Done,
     Fault,
     Pause,
@@ -21,7 +21,7 @@ from bonsma_hpc.training.messages import (
     Restart,
     Train,
 )
-from bonsma_hpc.training.task import Result, Training
+from bonsma_hpc.trials.trial import Result, Trial
 
 _PAUSE_SECONDS = 8.0
 
@@ -29,171 +29,171 @@ log = logging.getLogger(__name__)
 
 
 class Listener(Protocol):
-    def on_result(self, training: Training, result: Result, seat: Seat) -> None: ...
+    def on_result(self, trial: Trial, result: Result, slot: Slot) -> None: ...
 
-    def on_fault(self, training: Training | None, fault: Fault, seat: Seat) -> None: ...
+    def on_fault(self, trial: Trial | None, fault: Fault, slot: Slot) -> None: ...
 
     def on_checkpoint(self) -> None: ...
 
 
 class Scheduler:
-    def __init__(self, crew: Crew, listener: Listener) -> None:
-        self._crew = crew
+    def __init__(self, pool: Pool, listener: Listener) -> None:
+        self._pool = pool
         self._listener = listener
-        self._slots = {seat: Slot(seat) for seat in crew.seats}
+        self._trainers = {slot: TrainerState(slot) for slot in pool.slots}
         self._waiting: list[Task] = []
         self._pausing = False
 
     @property
     def workers(self) -> int:
-        return len(self._slots)
+        return len(self._trainers)
 
     @property
     def tasks(self) -> list[Task]:
-        return [slot.task for slot in self._slots.values() if slot.task] + self._waiting
+        return [trainer.task for trainer in self._trainers.values() if trainer.task] + self._waiting
 
     @property
     def steps_taken(self) -> dict[str, int]:
-        return {s.task.training.key: s.task.step for s in self._slots.values() if s.task}
+        return {s.task.trial.key: s.task.step for s in self._trainers.values() if s.task}
 
-    def wait_until_ready(self, tick: Tick) -> dict[Seat, Ready]:
-        while any(slot.starting for slot in self._slots.values()):
+    def wait_until_ready(self, tick: Tick) -> dict[Slot, Ready]:
+        while any(trainer.starting for trainer in self._trainers.values()):
             tick()
             self.advance()
-        return {seat: slot.ready for seat, slot in self._slots.items() if slot.ready}
+        return {slot: trainer.ready for slot, trainer in self._trainers.items() if trainer.ready}
 
-    def submit(
-        self, trainings: list[Training], seconds: Callable[[Training], float], wave: int = 0
-    ) -> None:
+    def submit(self, trials: list[Trial], seconds: Callable[[Trial], float], wave: int = 0) -> None:
         """Within a wave the longest go first, so that it does not end with one worker busy."""
-        batch = sorted(trainings, key=seconds, reverse=True)
+        batch = sorted(trials, key=seconds, reverse=True)
         rank = wave, -seconds(batch[0]) if batch else 0.0
-        self._waiting += (Task(training, rank) for training in batch)
+        self._waiting += (Task(trial, rank) for trial in batch)
         self._waiting.sort(key=lambda task: task.rank)
 
     def advance(self) -> None:
         self._dispatch()
-        for seat, report in self._crew.receive():
-            if seat in self._slots:
-                self._take(self._slots[seat], report)
+        for slot, report in self._pool.receive():
+            if slot in self._trainers:
+                self._take(self._trainers[slot], report)
 
     def pause(self) -> None:
         """Have the trainings in flight save checkpoints, and drop every task."""
         self._pausing = True
         self._waiting.clear()
-        for slot in self._slots.values():
-            if slot.task:
-                self._crew.send(slot.seat, Pause())
-        silence = Silence()
-        while self.tasks and not silence.exceeds(_PAUSE_SECONDS):
+        for trainer in self._trainers.values():
+            if trainer.task:
+                self._pool.send(trainer.slot, Pause())
+        watchdog = Watchdog()
+        while self.tasks and not watchdog.exceeds(_PAUSE_SECONDS):
             self.advance()
         self._pausing = False
 
     def _dispatch(self) -> None:
-        reserved = {s.seat.device for s in self._slots.values() if s.task and s.task.alone}
+        reserved = {s.slot.device for s in self._trainers.values() if s.task and s.task.alone}
         for task in list(self._waiting):
-            free = [s for s in self._slots.values() if not (s.task or s.seat.device in reserved)]
+            free = [s for s in self._trainers.values() if not (s.task or s.slot.device in reserved)]
             if not free:
                 return
-            untried = any(not task.failed_in(slot) for slot in self._slots.values())
+            untried = any(not task.failed_in(trainer) for trainer in self._trainers.values())
             suitable = (s for s in free if not (untried and task.failed_in(s)))
             # One that must be alone waits for the trainer that is being restarted for it.
             usable = [s for s in suitable if not s.starting or (task.alone and s.uncapped)]
-            slot = max(
-                usable, key=lambda s: (s.uncapped, s.seat.host not in task.hosts), default=None
+            trainer = max(
+                usable, key=lambda s: (s.uncapped, s.slot.host not in task.hosts), default=None
             )
-            if slot and task.alone:
-                reserved.add(slot.seat.device)
-                slot = slot if self._clear_device(slot) else None
-            if slot:
+            if trainer and task.alone:
+                reserved.add(trainer.slot.device)
+                trainer = trainer if self._clear_device(trainer) else None
+            if trainer:
                 self._waiting.remove(task)
-                slot.task, slot.holds_memory = task, True
-                self._crew.send(slot.seat, Train(training=task.training))
+                trainer.task, trainer.holds_memory = task, True
+                self._pool.send(trainer.slot, Train(trial=task.trial))
 
-    def _neighbours(self, slot: Slot) -> list[Slot]:
+    def _neighbours(self, trainer: TrainerState) -> list[TrainerState]:
         return [
-            s for s in self._slots.values() if s is not slot and s.seat.device == slot.seat.device
+            s
+            for s in self._trainers.values()
+            if s is not trainer and s.slot.device == trainer.slot.device
         ]
 
-    def _clear_device(self, slot: Slot) -> bool:
-        """Whether the device is all this slot's. Idle trainers are restarted to free its memory."""
-        others = self._neighbours(slot)
+    def _clear_device(self, trainer: TrainerState) -> bool:
+        """Whether the device is all this trainer's. Idle trainers are restarted to free its memory."""
+        others = self._neighbours(trainer)
         for other in others:
             if other.holds_memory and not other.task:
                 self._restart(other)
         if any(other.task for other in others):
             return False
-        if slot.seat.memory_share < 1 and not slot.uncapped:
-            self._restart(slot, whole_device=True)
-        return not slot.starting
+        if trainer.slot.memory_share < 1 and not trainer.uncapped:
+            self._restart(trainer, whole_device=True)
+        return not trainer.starting
 
-    def _take(self, slot: Slot, report: Report) -> None:
-        task = slot.task
+    def _take(self, trainer: TrainerState, report: Report) -> None:
+        task = trainer.task
         match report:
             case Ready():
-                slot.ready, slot.starting, slot.failed_starts = report, False, 0
+                trainer.ready, trainer.starting, trainer.failed_starts = report, False, 0
             case Progress() if task:
                 task.step = report.step
                 if report.saved:
                     task.failures.clear()
                     self._listener.on_checkpoint()
             case Paused():
-                slot.task = None
+                trainer.task = None
             case Done() if task:
-                slot.task, slot.strikes = None, 0
-                slot.successes += 1
-                self._listener.on_result(task.training, report.result, slot.seat)
-                if report.worn or slot.uncapped:
-                    self._restart(slot)
-                self._blame(task, innocent=slot)
+                trainer.task, trainer.strikes = None, 0
+                trainer.successes += 1
+                self._listener.on_result(task.trial, report.result, trainer.slot)
+                if report.worn or trainer.uncapped:
+                    self._restart(trainer)
+                self._blame(task, innocent=trainer)
             case Fault() if self._pausing and report.cause != "lost":
-                slot.task = None  # Slurm's signal has reached the trainers too.
-                self._restart(slot)
+                trainer.task = None  # Slurm's signal has reached the trainers too.
+                self._restart(trainer)
             case Fault():
-                self._recover(slot, report)
+                self._recover(trainer, report)
 
-    def _recover(self, slot: Slot, fault: Fault) -> None:
-        task, slot.task = slot.task, None
+    def _recover(self, trainer: TrainerState, fault: Fault) -> None:
+        task, trainer.task = trainer.task, None
         if fault.cause == "storage":
             raise CommandError(f"The disk is full: {fault.detail}. {OUT_OF_SPACE_REMEDY}")
-        self._listener.on_fault(task.training if task else None, fault, slot.seat)
-        slot.failed_starts += slot.starting
-        if fault.cause == "lost" or slot.failed_starts >= ATTEMPTS:
-            if slot.seat.on_gpu and not slot.ready and fault.cause != "lost":
-                raise CommandError(cannot_start(slot.seat, fault))
-            self._retire(slot, fault)
+        self._listener.on_fault(task.trial if task else None, fault, trainer.slot)
+        trainer.failed_starts += trainer.starting
+        if fault.cause == "lost" or trainer.failed_starts >= ATTEMPTS:
+            if trainer.slot.on_gpu and not trainer.ready and fault.cause != "lost":
+                raise CommandError(cannot_start(trainer.slot, fault))
+            self._retire(trainer, fault)
         else:
-            self._restart(slot)
+            self._restart(trainer)
         if task and not self._pausing:
             if fault.cause != "lost":
-                shared = self._neighbours(slot) and not task.alone
+                shared = self._neighbours(trainer) and not task.alone
                 was_fair = not (fault.cause == "memory" and shared)
-                task.failures.append(Failure(slot, fault, slot.successes, was_fair))
+                task.failures.append(FailedAttempt(trainer, fault, trainer.successes, was_fair))
                 task.alone |= fault.cause == "memory" or len(task.failures) >= ATTEMPTS - 1
-            if task.is_hopeless(self._slots.values()):
-                raise CommandError(cannot_train(task.training, slot.seat, fault))
+            if task.is_hopeless(self._trainers.values()):
+                raise CommandError(cannot_train(task.trial, trainer.slot, fault))
             self._waiting.insert(0, task)
 
-    def _blame(self, finished: Task, innocent: Slot) -> None:
-        fair = {failure.slot: failure.fault for failure in finished.failures if failure.was_fair}
-        for slot, fault in fair.items():
-            if slot is not innocent and slot.seat in self._slots:
-                slot.strikes += 1
-                if slot.strikes >= ATTEMPTS:
-                    if slot.task and not self._pausing:
-                        self._waiting.insert(0, slot.task)
-                    self._restart(slot)
-                    self._retire(slot, fault)
+    def _blame(self, finished: Task, innocent: TrainerState) -> None:
+        fair = {failure.trainer: failure.fault for failure in finished.failures if failure.was_fair}
+        for trainer, fault in fair.items():
+            if trainer is not innocent and trainer.slot in self._trainers:
+                trainer.strikes += 1
+                if trainer.strikes >= ATTEMPTS:
+                    if trainer.task and not self._pausing:
+                        self._waiting.insert(0, trainer.task)
+                    self._restart(trainer)
+                    self._retire(trainer, fault)
 
-    def _restart(self, slot: Slot, whole_device: bool = False) -> None:
-        slot.starting, slot.holds_memory, slot.uncapped = True, False, whole_device
-        self._crew.send(slot.seat, Restart(whole_device=whole_device))
+    def _restart(self, trainer: TrainerState, whole_device: bool = False) -> None:
+        trainer.starting, trainer.holds_memory, trainer.uncapped = True, False, whole_device
+        self._pool.send(trainer.slot, Restart(whole_device=whole_device))
 
-    def _retire(self, slot: Slot, fault: Fault) -> None:
-        del self._slots[slot.seat]
-        log.warning("Giving up on %s; its work goes to the others", slot.seat)
-        if self._slots:
+    def _retire(self, trainer: TrainerState, fault: Fault) -> None:
+        del self._trainers[trainer.slot]
+        log.warning("Giving up on %s; its work goes to the others", trainer.slot)
+        if self._trainers:
             return
         if fault.cause == "lost":
             raise Stopped("Every worker was lost. The same command goes on from here.")
-        raise CommandError(cannot_start(slot.seat, fault))
+        raise CommandError(cannot_start(trainer.slot, fault))

@@ -13,10 +13,10 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 import psutil
 
-from bonsma_hpc.cluster.crew import SplitData, Tick
+from bonsma_hpc.cluster.pool import SplitData, Tick
 from bonsma_hpc.data.dataset import DataSet
 from bonsma_hpc.errors import CommandError
-from bonsma_hpc.training.messages import FrameSource
+from bonsma_hpc.trials.messages import FrameSource
 
 _HEADROOM = 1.25
 

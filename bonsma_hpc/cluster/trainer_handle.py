@@ -1,4 +1,4 @@
-"""A worker's hold on its trainer process: starts it, talks to it, notices its death or silence."""
+"""A worker's hold on its trainer process: starts it, talks to it, notices its death or watchdog."""
 
 import os
 import signal
@@ -8,11 +8,11 @@ import tempfile
 from contextlib import suppress
 from typing import IO
 
-from bonsma_hpc.cluster.crew import Briefing
-from bonsma_hpc.cluster.placement import Seat
-from bonsma_hpc.cluster.silence import Silence
+from bonsma_hpc.cluster.placement import Slot
+from bonsma_hpc.cluster.pool import PoolSetup
+from bonsma_hpc.cluster.watchdog import Watchdog
 from bonsma_hpc.runs.layout import Layout
-from bonsma_hpc.training.messages import (
+from bonsma_hpc.trials.messages import (
     REPORTS,
     USABLE_GPU_MEMORY,
     Fault,
@@ -32,28 +32,28 @@ _DEATH_SECONDS = 5.0
 
 
 class TrainerHandle:
-    def __init__(self, seat: Seat, briefing: Briefing, source: FrameSource | None) -> None:
-        self._seat = seat
-        self._hang_seconds = briefing.hang_seconds
+    def __init__(self, slot: Slot, setup: PoolSetup, source: FrameSource | None) -> None:
+        self._slot = slot
+        self._hang_seconds = setup.hang_seconds
         self._launch = Launch(
             parent=os.getpid(),
-            gpu=seat.gpu,
-            memory_share=seat.memory_share,
-            threads=briefing.threads,
+            gpu=slot.gpu,
+            memory_share=slot.memory_share,
+            threads=setup.threads,
             source=source,
-            run_folder=briefing.run_folder,
-            checkpoint_steps=briefing.checkpoint_steps,
+            run_folder=setup.run_folder,
+            checkpoint_steps=setup.checkpoint_steps,
         )
-        self._log = _open_log(seat, briefing)
+        self._log = _open_log(slot, setup)
         self._process: subprocess.Popen[bytes] | None = None
         self._unread = b""
-        self._silence = Silence()
+        self._watchdog = Watchdog()
         self._start()
 
     def send(self, order: Order) -> None:
         if isinstance(order, Restart):
             self._kill()
-            self._launch.memory_share = 1.0 if order.whole_device else self._seat.memory_share
+            self._launch.memory_share = 1.0 if order.whole_device else self._slot.memory_share
             self._start()
         elif self._process and self._process.stdin:
             if isinstance(order, Train):
@@ -75,7 +75,7 @@ class TrainerHandle:
             )
         elif status is not None:
             reports.append(self._explain_death(status))
-        elif self._patience and self._silence.exceeds(self._patience):
+        elif self._patience and self._watchdog.exceeds(self._patience):
             reports.append(Fault(cause="hang", detail=f"no step for {self._patience:.0f} s"))
         if reports and isinstance(reports[-1], Fault):
             self._kill()
@@ -87,7 +87,7 @@ class TrainerHandle:
 
     def _expect_word_within(self, seconds: float | None) -> None:
         self._patience = seconds
-        self._silence.reset()
+        self._watchdog.reset()
 
     def _start(self) -> None:
         source = self._launch.source
@@ -125,10 +125,10 @@ class TrainerHandle:
         return Fault(cause="crash", detail=f"{how}{last_words and '; last output: '}{last_words}")
 
 
-def _open_log(seat: Seat, briefing: Briefing) -> IO[bytes]:
-    if briefing.run_folder is None:
+def _open_log(slot: Slot, setup: PoolSetup) -> IO[bytes]:
+    if setup.run_folder is None:
         return tempfile.TemporaryFile("a+b", buffering=0)
-    return (Layout(briefing.run_folder).logs / f"trainer-{seat.worker}.log").open("a+b", 0)
+    return (Layout(setup.run_folder).logs / f"trainer-{slot.worker}.log").open("a+b", 0)
 
 
 def trainer_environment(gpu: str | None, memory_share: float = 1.0) -> dict[str, str]:

@@ -5,12 +5,12 @@ from collections import deque
 from contextlib import ExitStack, closing, suppress
 from typing import Any
 
-from bonsma_hpc.cluster.crew import SplitData
-from bonsma_hpc.cluster.mpi_crew import ALIVE_SECONDS, Alive, Assignment, Quit, Unfit
-from bonsma_hpc.cluster.placement import Seat, Station
+from bonsma_hpc.cluster.mpi import ALIVE_SECONDS, Alive, Assignment, Quit, Unfit
+from bonsma_hpc.cluster.mpi_world import MASTER, World
+from bonsma_hpc.cluster.placement import Host, Slot
+from bonsma_hpc.cluster.pool import SplitData
 from bonsma_hpc.cluster.staging import StagedFrames, choose_site
 from bonsma_hpc.cluster.trainer_handle import TrainerHandle
-from bonsma_hpc.cluster.world import MASTER, World
 from bonsma_hpc.errors import CommandError
 
 
@@ -26,7 +26,7 @@ class Worker:
 
     def serve(self) -> None:
         """Returns when the master says so."""
-        self._world.send(MASTER, Station.here())
+        self._world.send(MASTER, Host.here())
         with suppress(_Dismissed), ExitStack() as resources:
             assignment = self._wait_for(MASTER)
             try:
@@ -38,12 +38,12 @@ class Worker:
                 self._relay(trainers)
         self._world.send(MASTER, Quit())
 
-    def _prepare(self, assignment: Assignment, resources: ExitStack) -> dict[Seat, TrainerHandle]:
-        data = assignment.briefing.data
+    def _prepare(self, assignment: Assignment, resources: ExitStack) -> dict[Slot, TrainerHandle]:
+        data = assignment.setup.data
         source = self._stage(assignment, data, resources).source if data else None
         return {
-            seat: resources.enter_context(closing(TrainerHandle(seat, assignment.briefing, source)))
-            for seat in assignment.seats
+            slot: resources.enter_context(closing(TrainerHandle(slot, assignment.setup, source)))
+            for slot in assignment.slots
         }
 
     def _stage(self, assignment: Assignment, data: SplitData, resources: ExitStack) -> StagedFrames:
@@ -53,7 +53,7 @@ class Worker:
             self._world.send(leader, "opened")
             self._wait_for(leader)
             return staged
-        site = choose_site(data.dataset, assignment.briefing.run_folder)
+        site = choose_site(data.dataset, assignment.setup.run_folder)
         if site.is_copy:
             resources.callback(site.path.unlink, missing_ok=True)
         staged = resources.enter_context(closing(StagedFrames(data, site)))
@@ -66,16 +66,16 @@ class Worker:
             self._world.send(follower, "filled")
         return staged
 
-    def _relay(self, trainers: dict[Seat, TrainerHandle]) -> None:
+    def _relay(self, trainers: dict[Slot, TrainerHandle]) -> None:
         orders = self._inboxes[MASTER]
         while True:
             self._listen()
             while orders:
-                seat, order = orders.popleft()
-                trainers[seat].send(order)
-            for seat, trainer in trainers.items():
+                slot, order = orders.popleft()
+                trainers[slot].send(order)
+            for slot, trainer in trainers.items():
                 for report in trainer.poll():
-                    self._world.send(MASTER, (seat, report))
+                    self._world.send(MASTER, (slot, report))
 
     def _wait_for(self, rank: int) -> Any:
         while not self._inboxes[rank]:

@@ -8,7 +8,6 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from bonsma_hpc.config import DataSettings
 from bonsma_hpc.data.dataset import DataSet, Piece
 from bonsma_hpc.data.scan import digests_of
 from bonsma_hpc.data.selection import (
@@ -21,6 +20,7 @@ from bonsma_hpc.data.signal_facts import signal_facts
 from bonsma_hpc.data.sources.source import Frames, Progress, Rows
 from bonsma_hpc.data.writing import creating
 from bonsma_hpc.errors import BadInput
+from bonsma_hpc.settings.schema import DataSettings
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
-from bonsma_hpc.config import DataSettings
 from bonsma_hpc.data.dataset import DataSet
 from bonsma_hpc.data.names import find_name, suggestion
 from bonsma_hpc.data.sources.source import Rows, import_option
 from bonsma_hpc.errors import BadInput
+from bonsma_hpc.settings.schema import DataSettings
 
 Mask = NDArray[np.bool_]
 

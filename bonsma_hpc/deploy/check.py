@@ -18,7 +18,7 @@ _TIMED_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Agreement:
     frames: int
     same_labels: float
     largest_difference: float
@@ -29,7 +29,7 @@ class Comparison:
 
 def compare(
     trained: Classifier, exported: Classifier, frames: Floats, labels: NDArray[np.int64] | None
-) -> Comparison:
+) -> Agreement:
     """Raises if the export gives anything but numbers, on these frames or on silence."""
     expected = trained.probabilities(frames + np.float32(0))  # Exports read -0.0 as 0.0.
     found = exported.probabilities(frames)
@@ -37,7 +37,7 @@ def compare(
     if not (np.isfinite(found).all() and np.isfinite(on_silence).all()):
         raise CommandError("The export gives NaN, so it was not written. Try another format.")
     before, after = expected.argmax(axis=1), found.argmax(axis=1)
-    return Comparison(
+    return Agreement(
         frames=len(frames),
         same_labels=float(np.mean(before == after)),
         largest_difference=float(np.abs(found - expected).max()),
@@ -47,19 +47,19 @@ def compare(
     )
 
 
-def require_faithful(comparison: Comparison, int8: bool) -> None:
+def require_faithful(agreement: Agreement, int8: bool) -> None:
     if int8:
-        assert comparison.accuracies, "int8 is never made without the run's data"
-        before, after = comparison.accuracies
+        assert agreement.accuracies, "int8 is never made without the run's data"
+        before, after = agreement.accuracies
         if before - after > MOST_INT8_LOSS:
             raise BadInput(
                 f"int8 takes this network from {before:.1%} to {after:.1%} on validation, so it "
                 "was not written. Leave out --int8, or choose another network with --network."
             )
-    elif not comparison.largest_difference <= FLOAT_TOLERANCE:
+    elif not agreement.largest_difference <= FLOAT_TOLERANCE:
         raise CommandError(
             "The export's probabilities differ from the trained model's by up to "
-            f"{comparison.largest_difference:.2g}, so it was not written. Try another format."
+            f"{agreement.largest_difference:.2g}, so it was not written. Try another format."
         )
 
 

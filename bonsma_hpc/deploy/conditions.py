@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from bonsma_hpc.runs.record import DataFacts
-from bonsma_hpc.training.task import Recipe
+from bonsma_hpc.trials.trial import Recipe
 
 
 class Conditions(BaseModel):

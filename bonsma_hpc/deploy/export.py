@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from bonsma_hpc.deploy.about import About, attach_as_zip_member
-from bonsma_hpc.deploy.check import Comparison, compare, latency, require_faithful
+from bonsma_hpc.deploy.check import Agreement, compare, latency, require_faithful
 from bonsma_hpc.deploy.formats import Format, usable_format
 from bonsma_hpc.deploy.quiet import quietly
 from bonsma_hpc.deploy.runtimes import Classifier, Floats, load_keras_model, open_model
@@ -28,7 +28,7 @@ class Exported:
     about: About
     bytes: int
     seconds_per_frame: float
-    comparison: Comparison
+    agreement: Agreement
 
 
 def export_run(
@@ -76,11 +76,11 @@ def export_model(
 
                 write_litert(model, about, partial, samples.training if samples and int8 else None)
         trained, exported = Classifier(about, model.predict_on_batch), open_model(partial)
-        comparison = compare(
+        agreement = compare(
             trained, exported, frames, samples.validation_labels if samples else None
         )
-        require_faithful(comparison, int8)
-        return Exported(about, partial.stat().st_size, latency(exported, frames[0]), comparison)
+        require_faithful(agreement, int8)
+        return Exported(about, partial.stat().st_size, latency(exported, frames[0]), agreement)
 
 
 def _require_free(out: Path, models: Path, force: bool) -> None:

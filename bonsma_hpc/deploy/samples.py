@@ -13,7 +13,7 @@ from bonsma_hpc.data.split import TRAIN, VALIDATION
 from bonsma_hpc.deploy.runtimes import Floats
 from bonsma_hpc.deploy.trained import Trained
 from bonsma_hpc.errors import BadInput
-from bonsma_hpc.runs.data_intake import take_in
+from bonsma_hpc.runs.run_data import load_run_data
 
 _CALIBRATION_FRAMES = 500
 _CHECK_FRAMES = 2000
@@ -40,7 +40,7 @@ def draw_samples(trained: Trained, data: Path | None, test_data: Path | None) ->
         test_data = _find(facts.test_file.path, layout.root, "--test-data")
     log.info("Reading %s", path)
     try:
-        dataset, split, _ = take_in(
+        dataset, split, _ = load_run_data(
             path, test_data, trained.record.settings, layout, facts, tick=lambda: None
         )
     except BadInput as error:

@@ -12,7 +12,7 @@ from bonsma_hpc.runs.journal import Entry, read_entries
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.record import RunRecord, read_record
 from bonsma_hpc.runs.status import read_status
-from bonsma_hpc.training.task import Recipe
+from bonsma_hpc.trials.trial import Recipe
 
 
 @dataclass(frozen=True)

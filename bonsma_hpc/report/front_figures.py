@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bonsma_hpc.config import Objective
 from bonsma_hpc.report.figures import (
     COLOURS,
     FAINT,
@@ -18,7 +17,8 @@ from bonsma_hpc.report.figures import (
     percent_axis,
 )
 from bonsma_hpc.report.stored_run import Pick, StoredRun
-from bonsma_hpc.training.task import Assessment, Score
+from bonsma_hpc.settings.schema import Objective
+from bonsma_hpc.trials.trial import Assessment, Score
 
 _MOST_NUMBERED = 16
 _MOST_CLASSES_WITH_FIGURES, _MOST_CLASSES_WITH_NAMES = 26, 40

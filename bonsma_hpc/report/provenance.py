@@ -3,13 +3,13 @@
 import json
 from collections import Counter
 
-from bonsma_hpc.config_loading import flatten
 from bonsma_hpc.report.stored_run import StoredRun
+from bonsma_hpc.settings.loading import flatten
 
 
 def provenance(run: StoredRun) -> dict[str, object]:
     hours = run.status.gpu_hours
-    on_gpus = any(seat["gpu"] for start in run.of_type("start") for seat in start["workers"])
+    on_gpus = any(slot["gpu"] for start in run.of_type("start") for slot in start["workers"])
     return {
         "run": run,
         "data": run.data,
@@ -26,7 +26,7 @@ def _hardware(run: StoredRun) -> Counter[str]:
     """The most trainers of each kind that any job had."""
     most: Counter[str] = Counter()
     for start in run.of_type("start"):
-        most |= Counter(f"{seat['hardware']} with {seat['backend']}" for seat in start["workers"])
+        most |= Counter(f"{slot['hardware']} with {slot['backend']}" for slot in start["workers"])
     return most
 
 

@@ -13,7 +13,7 @@ from bonsma_hpc.runs.journal import Entry, read_entries
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.record import RunRecord
 from bonsma_hpc.runs.status import FrontMember, Member, Status
-from bonsma_hpc.training.task import Assessment, OffsetScore, Result
+from bonsma_hpc.trials.trial import Assessment, OffsetScore, Result
 
 Stage = Literal["short", "full", "final"]
 

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 
 from bonsma_hpc.report.figures import COLOURS, Plot, keep_figure, log_axis, percent_axis
 from bonsma_hpc.report.study_results import ArmResults
-from bonsma_hpc.runs.outcome import Milestone
+from bonsma_hpc.runs.outcome import GenerationRecord
 
 _DASHES = ("-", "--", ":", "-.")
 _MARKERS = "osD^v<>"
@@ -83,7 +83,7 @@ def _encoding(arm: ArmResults) -> tuple[str, str | None]:
     return arm.settings.algorithm, arm.settings.space.kind
 
 
-def by_generation(arm: ArmResults, measure: Callable[[Milestone], float]) -> list[float]:
+def by_generation(arm: ArmResults, measure: Callable[[GenerationRecord], float]) -> list[float]:
     histories = [outcome.milestones for outcome in arm.outcomes.values() if outcome.milestones]
     return [
         mean(measure(history[min(at, len(history) - 1)]) for history in histories)
@@ -101,7 +101,7 @@ def _generations_axis(axes: Axes, title: str) -> None:
 
 
 def _progress(figure: Figure, arms: Arms, looks: Looks) -> None:
-    measures: dict[str, Callable[[Milestone], float]] = {
+    measures: dict[str, Callable[[GenerationRecord], float]] = {
         "Mean accuracy": lambda m: mean(one.validation_accuracy for one in m.population),
         "Mean parameters": lambda m: mean(one.parameters for one in m.population),
         "Highest accuracy": lambda m: max(one.validation_accuracy for one in m.population),

@@ -2,8 +2,6 @@
 
 import json
 
-from bonsma_hpc.config import Settings
-from bonsma_hpc.config_loading import flatten
 from bonsma_hpc.report.run_tables import Rows, evaluations, keep_rows
 from bonsma_hpc.report.stored_run import StoredRun
 from bonsma_hpc.report.study_figures import study_figures
@@ -11,6 +9,8 @@ from bonsma_hpc.report.study_results import ArmResults, read_arms
 from bonsma_hpc.report.study_tables import study_tables
 from bonsma_hpc.report.typeset import keep_table
 from bonsma_hpc.runs.layout import Layout
+from bonsma_hpc.settings.loading import flatten
+from bonsma_hpc.settings.schema import Settings
 
 
 def study_body(layout: Layout, run: StoredRun) -> dict[str, object]:

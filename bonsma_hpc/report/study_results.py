@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from bonsma_hpc.config import Settings
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.outcome import Finalist, Outcome
 from bonsma_hpc.runs.study_record import read_outcomes, read_study
+from bonsma_hpc.settings.schema import Settings
 
 SIGNIFICANCE = 0.05
 

@@ -44,8 +44,8 @@ def read_timeline(run: StoredRun) -> Timeline:
         now = entry["time"] - origin
         if entry["type"] == "start":
             origin = entry["time"] - timeline.length
-            for seat in entry["workers"]:  # One that stays idle has its row too.
-                timeline.bars.setdefault(seat["worker"], [])
+            for slot in entry["workers"]:  # One that stays idle has its row too.
+                timeline.bars.setdefault(slot["worker"], [])
             if timeline.length:
                 timeline.restarts.append(timeline.length)
         elif entry["type"] == "result":

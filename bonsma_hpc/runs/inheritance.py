@@ -11,16 +11,16 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from bonsma_hpc.config import FinalSettings, Settings
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.runs.journal import Entry, read_entries
 from bonsma_hpc.runs.layout import Layout
-from bonsma_hpc.runs.ledger import Ledger
-from bonsma_hpc.runs.outcome import Finalist, Milestone, Outcome
+from bonsma_hpc.runs.outcome import Finalist, GenerationRecord, Outcome
 from bonsma_hpc.runs.record import RunRecord
 from bonsma_hpc.runs.status import read_status
 from bonsma_hpc.runs.study_record import read_outcome, read_study
-from bonsma_hpc.training.task import Recipe, Training
+from bonsma_hpc.runs.writer import RunWriter
+from bonsma_hpc.settings.schema import FinalSettings, Settings
+from bonsma_hpc.trials.trial import Recipe, Trial
 
 SearchName = tuple[str | None, int]
 """Its arm, if it is part of a study, and its seed."""
@@ -47,16 +47,16 @@ class _Stored(BaseModel):
 @dataclass(frozen=True)
 class Inheritance:
     stored: _Stored
-    trainings: dict[str, Training]
+    trainings: dict[str, Trial]
 
     @property
-    def competitors(self) -> list[Training]:
+    def competitors(self) -> list[Trial]:
         """For the front. Those that were on it come first, and so win their ties again."""
         own = (self.trainings[key] for key in self.stored.own if key in self.trainings)
         front = {member.id for member in self.stored.outcome.front}
         return sorted(own, key=lambda training: training.network.id not in front)
 
-    def chosen(self, final: FinalSettings) -> list[Training]:
+    def chosen(self, final: FinalSettings) -> list[Trial]:
         """Of an ended search: the front that it had, unless finalists are now chosen otherwise."""
         before, front = self.stored.final, {member.id for member in self.stored.outcome.front}
         alike = all(
@@ -71,7 +71,7 @@ class Inheritance:
         return bool(outcome.reason) and (settings.search.generations <= limit or reached < limit)
 
 
-def record_inheritances(ledger: Ledger, record: RunRecord) -> None:
+def record_inheritances(ledger: RunWriter, record: RunRecord) -> None:
     """`record` and the folder must be as format 1 left them. Does nothing a second time."""
     layout, study = ledger.layout, read_study(ledger.layout)
     everything = study.searches() if study else [(None, record.settings)]
@@ -117,11 +117,11 @@ def record_inheritances(ledger: Ledger, record: RunRecord) -> None:
         ledger.record(_ENTRY_TYPE, **stored.model_dump())
 
 
-def read_inheritances(ledger: Ledger) -> Mapping[SearchName, Inheritance]:
+def read_inheritances(ledger: RunWriter) -> Mapping[SearchName, Inheritance]:
     searches = [_Stored.model_validate(entry) for entry in ledger.of_type(_ENTRY_TYPE)]
     keys, networks = {key for stored in searches for key in stored.keys}, TypeAdapter(Network)
     trainings = {
-        e["key"]: Training(networks.validate_python(e["network"]), Recipe(**e["recipe"]))
+        e["key"]: Trial(networks.validate_python(e["network"]), Recipe(**e["recipe"]))
         for e in (read_entries(ledger.layout.journal) if keys else [])
         if e["type"] == "result" and e["key"] in keys
     }
@@ -137,7 +137,7 @@ def _outcome_so_far(layout: Layout, settings: Settings, results: list[Entry]) ->
     for number in range(limit + 1):
         with suppress(FileNotFoundError, ValidationError):
             text = layout.generation(number).read_bytes()
-            outcome.milestones.append(Milestone.model_validate_json(text))
+            outcome.milestones.append(GenerationRecord.model_validate_json(text))
     if status.phase == "final" and status.generations == limit:
         outcome.reason = status.reason if status.state == "finished" else _ENDED
         outcome.front = [Finalist(**dict(member)) for member in status.front]

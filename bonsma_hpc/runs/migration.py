@@ -5,7 +5,7 @@ Settings and recipes need no change: each that came later has as its default wha
 
 from typing import Any
 
-from bonsma_hpc.config import PRESETS, Presets
+from bonsma_hpc.settings.schema import PRESETS, Presets
 
 FORMAT_1_PRESETS: Presets = PRESETS | {
     "fast": {

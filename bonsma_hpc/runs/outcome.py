@@ -4,14 +4,14 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from bonsma_hpc.config import Settings
 from bonsma_hpc.keys import digest
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.status import FrontMember, Member
-from bonsma_hpc.training.task import SnrScore
+from bonsma_hpc.settings.schema import Settings
+from bonsma_hpc.trials.trial import SnrScore
 
 
-class Tally(BaseModel):
+class Totals(BaseModel):
     """How far a search has come. Its final trainings are not counted."""
 
     trainings: int = 0
@@ -19,7 +19,7 @@ class Tally(BaseModel):
     hypervolume: float = 0.0
 
 
-class Milestone(Tally):
+class GenerationRecord(Totals):
     generation: int
     hausdorff_distance: float | None
     population: list[Member]
@@ -39,11 +39,11 @@ class Outcome(BaseModel):
     """Why the search ended."""
     failure: str | None = None
     """Why it has no network to show, and what to change."""
-    tallies: list[Tally] = [Tally()]
+    tallies: list[Totals] = [Totals()]
     """At the start, and after each batch."""
     seconds: float = 0.0
     """Of the trainings that the tallies count, whichever search had them done."""
-    milestones: list[Milestone] = []
+    milestones: list[GenerationRecord] = []
     front: list[Finalist] = []
     """Smallest first. After the final training, the networks so trained."""
 

@@ -7,8 +7,6 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from bonsma_hpc.config import PRESETS, Precision, Presets, Settings, Symmetry
-from bonsma_hpc.config_loading import flatten
 from bonsma_hpc.data.dataset import DataSet
 from bonsma_hpc.data.signal_facts import SignalFacts
 from bonsma_hpc.errors import BadInput
@@ -16,7 +14,9 @@ from bonsma_hpc.files import write_text
 from bonsma_hpc.runs.journal import read_entries
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.migration import FORMAT_1_PRESETS, migrated
-from bonsma_hpc.training.recipes import Recipes
+from bonsma_hpc.settings.loading import flatten
+from bonsma_hpc.settings.schema import PRESETS, Precision, Presets, Settings, Symmetry
+from bonsma_hpc.trials.recipes import Recipes
 
 FORMAT_VERSION = 2
 _MAY_CHANGE = ("search.generations", "final.")

@@ -2,13 +2,13 @@
 
 from pydantic import ValidationError
 
-from bonsma_hpc.config import Settings
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.files import write_text
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.outcome import Outcome, outcome_path
 from bonsma_hpc.runs.record import require_same_settings
-from bonsma_hpc.study import Arm, Study
+from bonsma_hpc.settings.schema import Settings
+from bonsma_hpc.settings.study import Arm, Study
 
 
 def read_study(layout: Layout) -> Study | None:

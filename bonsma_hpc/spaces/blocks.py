@@ -6,9 +6,9 @@ from typing import ClassVar, Literal, get_args
 
 from numpy.random import Generator
 
-from bonsma_hpc.config import SpaceSettings
 from bonsma_hpc.networks.layers import Activation, Conv, Dense, GlobalPool, MergeMode, PoolMode
 from bonsma_hpc.networks.network import Network
+from bonsma_hpc.settings.schema import SpaceSettings
 from bonsma_hpc.spaces.block_genome import UNIT_TYPES, Block, BlockGenome, Pooling, Stem, Unit
 from bonsma_hpc.spaces.space import between, pick
 

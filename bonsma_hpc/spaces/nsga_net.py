@@ -6,9 +6,9 @@ from itertools import combinations
 
 from numpy.random import Generator
 
-from bonsma_hpc.config import SearchSettings
 from bonsma_hpc.networks.layers import Activate, Conv, GlobalPool, Merge, Norm, Pool
 from bonsma_hpc.networks.network import Network, NetworkBuilder
+from bonsma_hpc.settings.schema import SearchSettings
 from bonsma_hpc.spaces.space import between
 
 PHASES, NODES = 3, 4

@@ -6,9 +6,9 @@ from typing import Literal, get_args
 
 from numpy.random import Generator
 
-from bonsma_hpc.config import SpaceSettings
 from bonsma_hpc.networks.layers import Activate, Conv, GlobalPool, Merge, Norm, Pool, PoolMode
 from bonsma_hpc.networks.network import Network, NetworkBuilder
+from bonsma_hpc.settings.schema import SpaceSettings
 from bonsma_hpc.spaces.space import between, pick
 
 WIDTHS = (8, 12, 16, 24, 32, 48, 64)

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from bonsma_hpc.training.augmentation import delayed
 from bonsma_hpc.training.batches import Frames, Labels, Part
-from bonsma_hpc.training.recipes import MOST_SHIFTED_SHARE
-from bonsma_hpc.training.task import Assessment, OffsetScore, SnrScore
+from bonsma_hpc.trials.recipes import MOST_SHIFTED_SHARE
+from bonsma_hpc.trials.trial import Assessment, OffsetScore, SnrScore
 
 PHASE_OFFSETS = tuple(22.5 * step for step in range(9))
 FREQUENCY_OFFSETS = (0.0, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import keras
 
-from bonsma_hpc.training.messages import USABLE_GPU_MEMORY
+from bonsma_hpc.trials.messages import USABLE_GPU_MEMORY
 
 Tensor = Any
 Pair = tuple[Tensor, Tensor]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bonsma_hpc.config import Symmetry
 from bonsma_hpc.keys import generator_for
-from bonsma_hpc.training.task import Recipe
+from bonsma_hpc.settings.schema import Symmetry
+from bonsma_hpc.trials.trial import Recipe
 
 Frames = NDArray[np.float32]
 Labels = NDArray[np.int32]

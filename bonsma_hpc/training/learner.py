@@ -16,7 +16,7 @@ from bonsma_hpc.training import backend
 from bonsma_hpc.training.augmentation import augmented
 from bonsma_hpc.training.backend import Tensor
 from bonsma_hpc.training.batches import Batches, Part
-from bonsma_hpc.training.task import Recipe
+from bonsma_hpc.trials.trial import Recipe
 
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7  # As in keras.optimizers.Adam.
 WARM_UP_SHARE = 0.1

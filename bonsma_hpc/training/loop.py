@@ -21,7 +21,7 @@ from bonsma_hpc.training.batches import Frames, Labels, Part
 from bonsma_hpc.training.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from bonsma_hpc.training.learner import MOST_STEPS_PER_CALL, Learner
 from bonsma_hpc.training.model import copy_weights, fused_model, plain_model
-from bonsma_hpc.training.task import Result, SavedModel, Training
+from bonsma_hpc.trials.trial import Result, SavedModel, Trial
 
 _CHECKPOINT_SECONDS = 60
 _CALL_SECONDS = 0.5
@@ -57,17 +57,17 @@ class Surroundings:
 
 
 class TrainingLoop:
-    def __init__(self, training: Training, splits: Splits, surroundings: Surroundings) -> None:
+    def __init__(self, trial: Trial, splits: Splits, surroundings: Surroundings) -> None:
         self._began = time.monotonic()
         self._cpu_began = time.process_time()
-        self._training = training
-        self._recipe = training.recipe.for_size(training.network.parameters)
+        self._trial = trial
+        self._recipe = trial.recipe.for_size(trial.network.parameters)
         self._splits = splits
         self._around = surroundings
-        model = fused_model(training.network, self._recipe)
+        model = fused_model(trial.network, self._recipe)
         self._learner = Learner(model, self._recipe, splits.train, surroundings.resident)
         layout = surroundings.layout
-        self._checkpoint_path = layout.checkpoint(training.key) if layout else None
+        self._checkpoint_path = layout.checkpoint(trial.key) if layout else None
         saved = load_checkpoint(self._checkpoint_path) if self._checkpoint_path else None
         initial = self._learner.initial_state()
         start = saved or Checkpoint(0, initial, -1.0, initial)
@@ -169,12 +169,12 @@ class TrainingLoop:
 
     def _keep_and_test(self, layout: Layout) -> None:
         """Score the very file that the user gets."""
-        network = self._training.network
+        network = self._trial.network
         self._learner.load_into_model(self._best_state)
         plain = plain_model(network, self._recipe)
         copy_weights(network, self._learner.model, plain)
         # A name for each attempt: a trainer given up for lost may still finish its own.
-        path = layout.checkpoints / f"{self._training.key}-{secrets.token_hex(4)}.keras"
+        path = layout.checkpoints / f"{self._trial.key}-{secrets.token_hex(4)}.keras"
         with replacing(path) as unfinished:
             plain.save(unfinished)
         kept = keras.saving.load_model(path)

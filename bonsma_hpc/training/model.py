@@ -39,8 +39,8 @@ from bonsma_hpc.training.complex_layers import FoldedLayer, fused_complex, plain
 from bonsma_hpc.training.composites import channel_attention, interleave
 from bonsma_hpc.training.filter_bank import filter_bank
 from bonsma_hpc.training.invariants import lines, moments, products
-from bonsma_hpc.training.task import Recipe
 from bonsma_hpc.training.views import amplitude_and_phase, derotate, resample, view
+from bonsma_hpc.trials.trial import Recipe
 
 _POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16"}
 # Keras's 0.99 would leave the running statistics far behind in a short training.

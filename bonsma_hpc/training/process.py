@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Callable
 
 from bonsma_hpc.errors import is_out_of_space
-from bonsma_hpc.training.messages import ORDERS, Cause, Fault, Launch, Report, Train
+from bonsma_hpc.trials.messages import ORDERS, Cause, Fault, Launch, Report, Train
 
 _PR_SET_PDEATHSIG = 1
 _OUT_OF_MEMORY_MARKS = ("MemoryError", "ResourceExhausted", "RESOURCE_EXHAUSTED", "bad_alloc")
@@ -38,14 +38,14 @@ def main() -> None:
 
 
 def _serve(launch: Launch, report: Callable[[Report], None]) -> None:
-    trainings: queue.Queue[Train] = queue.Queue()
+    trials: queue.Queue[Train] = queue.Queue()
     pause = threading.Event()
 
     def listen() -> None:
         for line in sys.stdin.buffer:
             if isinstance(order := ORDERS.validate_json(line), Train):
                 pause.clear()
-                trainings.put(order)
+                trials.put(order)
             else:
                 pause.set()
         os._exit(0)
@@ -57,7 +57,7 @@ def _serve(launch: Launch, report: Callable[[Report], None]) -> None:
     trainer = Trainer(launch, report, pause)
     report(trainer.warm_up())
     while True:
-        report(trainer.train(trainings.get().training))
+        report(trainer.train(trials.get().trial))
 
 
 def _die_with(parent: int) -> None:

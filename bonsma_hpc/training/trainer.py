@@ -20,9 +20,9 @@ from bonsma_hpc.training import backend
 from bonsma_hpc.training.batches import Part
 from bonsma_hpc.training.feed import resident_frames
 from bonsma_hpc.training.loop import Interrupted, Splits, Surroundings, TrainingLoop
-from bonsma_hpc.training.messages import Done, FrameSource, Launch, Paused, Progress, Ready, Report
 from bonsma_hpc.training.self_test import check_device
-from bonsma_hpc.training.task import Training
+from bonsma_hpc.trials.messages import Done, FrameSource, Launch, Paused, Progress, Ready, Report
+from bonsma_hpc.trials.trial import Trial
 
 _PROGRESS_SECONDS = 1.0
 # TensorFlow keeps a few megabytes of compiled kernels from each network.
@@ -55,17 +55,17 @@ class Trainer:
         check_device(ready.best_precision, self._gpu_memory)
         return ready
 
-    def train(self, training: Training) -> Done | Paused:
+    def train(self, trial: Trial) -> Done | Paused:
         assert self._splits, "a trainer without data was asked to train"
         if self._around.resident is None:  # Not before now: an idle trainer should hold little.
             resident = resident_frames(self._splits.train, self._gpu_memory)
             self._around = replace(self._around, resident=resident)
         try:
-            result = TrainingLoop(training, self._splits, self._around).run()
+            result = TrainingLoop(trial, self._splits, self._around).run()
         except Interrupted:
             return Paused()
         if result.diverged:
-            check_device(training.recipe.precision, self._gpu_memory)
+            check_device(trial.recipe.precision, self._gpu_memory)
         keras.backend.clear_session(free_memory=False)
         gc.collect()
         if platform.libc_ver()[0] == "glibc":

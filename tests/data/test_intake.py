@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from data_files import as_complex, burst, frames_of, names_of, noise, write_recording
 
-from bonsma_hpc.config import DataSettings
-from bonsma_hpc.config_loading import resolve
 from bonsma_hpc.data.dataset import open_dataset
 from bonsma_hpc.data.importing import Shaping, shaped, write_dataset
 from bonsma_hpc.data.split import TEST
 from bonsma_hpc.errors import BadInput
-from bonsma_hpc.runs.data_intake import save_split, take_in
 from bonsma_hpc.runs.layout import Layout
+from bonsma_hpc.runs.run_data import load_run_data, save_split
+from bonsma_hpc.settings.loading import resolve
+from bonsma_hpc.settings.schema import DataSettings
 
 FRAMES = noise(600, 16, 2)
 LABELS, SNRS = np.arange(600) // 200, np.arange(600) // 50 % 4 * 10
@@ -24,7 +24,7 @@ CLASSES = ["16QAM", "BPSK", "FM"]
 def take(tmp_path):
     def take(path, test=None, stored=None, **choice):
         settings = resolve({"data": choice})
-        return take_in(path, test, settings, Layout(tmp_path), stored, lambda: None)
+        return load_run_data(path, test, settings, Layout(tmp_path), stored, lambda: None)
 
     return take
 

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from data_files import as_complex, burst, frames_of, names_of, noise, write_recording
 
-from bonsma_hpc.config import DataSettings
 from bonsma_hpc.data import layout
 from bonsma_hpc.data.dataset import open_dataset
 from bonsma_hpc.data.frames_to_classify import open_frames
@@ -10,6 +9,7 @@ from bonsma_hpc.data.importing import Shaping, shaped
 from bonsma_hpc.data.sources.source import Reading
 from bonsma_hpc.data.stretches import GAP, stretches
 from bonsma_hpc.errors import BadInput
+from bonsma_hpc.settings.schema import DataSettings
 
 SAMPLES = as_complex(noise(200, 2))
 BY_16 = Reading(frame_length=16, verify_checksums=True)

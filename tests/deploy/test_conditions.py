@@ -7,22 +7,22 @@ import h5py
 import numpy as np
 import pytest
 
-from bonsma_hpc.config_loading import resolve
 from bonsma_hpc.data.dataset import open_dataset
 from bonsma_hpc.data.generate import generate
 from bonsma_hpc.data.importing import write_dataset
 from bonsma_hpc.deploy.about import parse_about
 from bonsma_hpc.deploy.conditions import conditions_of, in_words
 from bonsma_hpc.errors import BadInput
-from bonsma_hpc.runs.data_intake import take_in
 from bonsma_hpc.runs.layout import Layout
+from bonsma_hpc.runs.run_data import load_run_data
+from bonsma_hpc.settings.loading import resolve
 
 LOCKED = {"training": {"locked": True}}
 FIELD = {"set": "field", "samples_per_symbol": [3, 8], "frequency_offset": 0, "phase_offset": 0}
 
 
 def facts_of(path, test=None, **choices):
-    return take_in(path, test, resolve(choices), Layout(path.parent), None, lambda: None)[2]
+    return load_run_data(path, test, resolve(choices), Layout(path.parent), None, lambda: None)[2]
 
 
 def words(path, test=None, **choices):

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
-from bonsma_hpc.config_loading import resolve
+from bonsma_hpc.algorithms.registry import space_for
+from bonsma_hpc.algorithms.size_limit import SizeLimit
 from bonsma_hpc.deploy.about import About
 from bonsma_hpc.deploy.export import export_model
 from bonsma_hpc.deploy.runtimes import open_model
@@ -17,11 +18,10 @@ from bonsma_hpc.networks import layers as nets
 from bonsma_hpc.networks.baselines import BASELINES
 from bonsma_hpc.networks.network import NetworkBuilder
 from bonsma_hpc.networks.signal_layers import FilterBank, Line, Lines, Product, Products
-from bonsma_hpc.search.algorithms import space_for
-from bonsma_hpc.search.names import SpaceKind
-from bonsma_hpc.search.size_limit import SizeLimit
+from bonsma_hpc.settings.loading import resolve
+from bonsma_hpc.settings.names import SpaceKind
 from bonsma_hpc.training.model import plain_model
-from bonsma_hpc.training.task import Recipe
+from bonsma_hpc.trials.trial import Recipe
 
 LENGTH = 21
 CLASSES = ("a", "[b]", "π/4")

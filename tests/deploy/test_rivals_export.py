@@ -14,7 +14,7 @@ from bonsma_hpc.deploy.samples import Samples
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.networks.baselines import BASELINES
 from bonsma_hpc.training.model import copy_weights, fused_model, plain_model
-from bonsma_hpc.training.task import Recipe
+from bonsma_hpc.trials.trial import Recipe
 
 pytestmark = pytest.mark.slow
 

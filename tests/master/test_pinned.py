@@ -4,9 +4,9 @@ import pytest
 from helpers import journal
 from simulated_job import simulate
 
-from bonsma_hpc.cluster.costs import Costs
-from bonsma_hpc.cluster.intake import Request
 from bonsma_hpc.keys import digest
+from bonsma_hpc.master.preflight import Request
+from bonsma_hpc.planning.cost_model import CostModel
 
 SMALL = {"population": 6, "generations": 3, "max_parameters": 20_000}
 
@@ -29,7 +29,7 @@ SMALL = {"population": 6, "generations": 3, "max_parameters": 20_000}
 )
 def test_a_seed_gives_the_answer_that_it_always_has(choices, pinned, tones, tmp_path):
     choices = choices | {"seed": 7, "search": SMALL | choices.get("search", {})}
-    status, _ = simulate(Request(tmp_path, tones, choices), 3, Costs())
+    status, _ = simulate(Request(tmp_path, tones, choices), 3, CostModel())
     answer = [
         status.model_dump(include={"reason", "trainings", "population", "front"}),
         sorted(entry["key"] for entry in journal(tmp_path, "result")),

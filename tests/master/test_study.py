@@ -9,13 +9,13 @@ import pytest
 from helpers import journal
 from simulated_job import simulate
 
-from bonsma_hpc.cluster.costs import Costs
-from bonsma_hpc.cluster.intake import Request
-from bonsma_hpc.cluster.watch import STOP_SIGNALS
 from bonsma_hpc.errors import BadInput
+from bonsma_hpc.master.preflight import Request
+from bonsma_hpc.master.stopping import STOP_SIGNALS
+from bonsma_hpc.planning.cost_model import CostModel
 from bonsma_hpc.report.study_results import read_arms
-from bonsma_hpc.study import read_study_file
-from bonsma_hpc.training.work import SPENT
+from bonsma_hpc.settings.study import read_study_file
+from bonsma_hpc.trials.work import SPENT
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "studies"
 COMMON = """
@@ -49,7 +49,7 @@ def compare(tmp_path, tones):
     def compare(text=COMMON + ARMS, name="study", workers=3):
         (path := tmp_path / "study.toml").write_text(text)
         common, study = read_study_file(path)
-        return simulate(Request(tmp_path / name, tones, common, study=study), workers, Costs())
+        return simulate(Request(tmp_path / name, tones, common, study=study), workers, CostModel())
 
     return compare
 
@@ -69,7 +69,7 @@ def outcomes(folder):
 def test_an_arm_gives_what_the_same_search_gives_alone(compare, tmp_path, tones):
     compare()
     choices = tomllib.loads(COMMON.replace("seeds", "seed"))
-    alone, _ = simulate(Request(tmp_path / "alone", tones, choices), 1, Costs())
+    alone, _ = simulate(Request(tmp_path / "alone", tones, choices), 1, CostModel())
     outcome = outcomes(tmp_path / "study")["Whole"][2]
     assert outcome.milestones[-1].population == alone.population
     assert [m.model_dump(exclude={"by_snr"}) for m in outcome.front] == alone.model_dump()["front"]
@@ -86,8 +86,8 @@ def test_workers_change_nothing_and_no_training_is_done_twice(compare, tmp_path)
 def test_one_search_s_barrier_does_not_idle_the_workers(compare):
     def busy(seeds):
         text = COMMON.replace("seeds = 2", f"seeds = {seeds}") + '[[arms]]\nname = "Whole"'
-        _, crew = compare(text, f"seeds-{seeds}", workers=8)
-        return crew.busy_seconds / (8 * crew.now)
+        _, pool = compare(text, f"seeds-{seeds}", workers=8)
+        return pool.busy_seconds / (8 * pool.now)
 
     assert busy(1) < 0.6 and busy(6) > 0.8
 
@@ -135,7 +135,7 @@ def test_seeds_and_arms_may_be_added_but_an_arm_may_not_change(compare, tmp_path
 
 def test_a_folder_is_resumed_only_by_the_command_that_made_it(compare, tmp_path, tones):
     def run(name, **choices):
-        simulate(Request(tmp_path / name, tones, choices), 1, Costs())
+        simulate(Request(tmp_path / name, tones, choices), 1, CostModel())
 
     compare()
     run("trained", network="cnn")

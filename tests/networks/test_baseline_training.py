@@ -21,7 +21,7 @@ from bonsma_hpc.training.batches import Part
 from bonsma_hpc.training.learner import Learner
 from bonsma_hpc.training.loop import Splits, Surroundings, TrainingLoop
 from bonsma_hpc.training.model import copy_weights, fused_model, plain_model
-from bonsma_hpc.training.task import Recipe, Training
+from bonsma_hpc.trials.trial import Recipe, Trial
 
 RECIPE = Recipe(seed=0, steps=50, batch_size=16, learning_rate=0.002, scale_input=True, final=True)
 
@@ -42,7 +42,7 @@ def splits():
 def test_a_baseline_learns_and_its_saved_model_is_stock_keras(name, splits, tmp_path):
     layout = Layout(tmp_path)
     layout.checkpoints.mkdir()
-    training = Training(BASELINES[name](16, 3), RECIPE)
+    training = Trial(BASELINES[name](16, 3), RECIPE)
     result = TrainingLoop(training, splits, Surroundings(layout)).run()
     assert min(result.validation_accuracy, result.test_accuracy) > 0.6
     kept = keras.saving.load_model(tmp_path / result.model.file)

@@ -2,8 +2,8 @@ from typing import get_args
 
 import pytest
 
-from bonsma_hpc.config import Baseline
 from bonsma_hpc.networks.baselines import BASELINES
+from bonsma_hpc.settings.schema import Baseline
 
 TABLE_3 = {
     "lstm": (200_075, 201_236),

@@ -4,8 +4,8 @@ from typing import get_args
 
 import pytest
 
-from bonsma_hpc.network_loading import with_network_read
 from bonsma_hpc.networks.layers import Layer
+from bonsma_hpc.settings.network_file import with_network_read
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/networks.md").read_text()

@@ -1,11 +1,11 @@
 import pytest
 from pydantic import TypeAdapter
 
-from bonsma_hpc.config_loading import resolve
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.networks.baselines import BASELINES
 from bonsma_hpc.networks.layers import Conv, Fold, GlobalPool, Merge, Pool
 from bonsma_hpc.networks.network import Network, NetworkBuilder
+from bonsma_hpc.settings.loading import resolve
 from bonsma_hpc.spaces.block_genome import Block, BlockGenome, Stem, TimingPool
 
 

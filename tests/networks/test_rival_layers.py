@@ -12,8 +12,8 @@ from bonsma_hpc.networks.network import NetworkBuilder
 from bonsma_hpc.training.complex_layers import TiedConv, Whitening
 from bonsma_hpc.training.composites import channel_attention, interleave
 from bonsma_hpc.training.model import copy_weights, fused_model, plain_model
-from bonsma_hpc.training.task import Recipe
 from bonsma_hpc.training.views import derotate
+from bonsma_hpc.trials.trial import Recipe
 
 RECIPE = Recipe(seed=0, steps=1, batch_size=4, learning_rate=0.01)
 

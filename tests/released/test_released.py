@@ -12,13 +12,13 @@ from remake import ARCHIVE, COMMANDS, MODELS, SETTINGS
 from typer.testing import CliRunner
 
 from bonsma_hpc.cli.main import app
-from bonsma_hpc.config import PRESETS
 from bonsma_hpc.report.run_report import write_report
 from bonsma_hpc.report.study_results import read_arms
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.record import presets_of, read_record
 from bonsma_hpc.runs.study_record import read_study
-from bonsma_hpc.study import read_study_file
+from bonsma_hpc.settings.schema import PRESETS
+from bonsma_hpc.settings.study import read_study_file
 
 MAY_DIFFER = "may differ from what that release would have found"
 

@@ -6,17 +6,17 @@ from html.parser import HTMLParser
 import numpy as np
 from pydantic_core import to_jsonable_python
 
-from bonsma_hpc.config_loading import resolve
 from bonsma_hpc.networks.layers import Conv, GlobalPool, Merge
 from bonsma_hpc.networks.network import NetworkBuilder
 from bonsma_hpc.runs.journal import Journal
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.record import DataFacts, RunRecord, write_record
 from bonsma_hpc.runs.status import FrontMember, Status
+from bonsma_hpc.settings.loading import resolve
 from bonsma_hpc.training.assessment import assess
 from bonsma_hpc.training.batches import Part
-from bonsma_hpc.training.recipes import Recipes
-from bonsma_hpc.training.task import Result, SavedModel, Training
+from bonsma_hpc.trials.recipes import Recipes
+from bonsma_hpc.trials.trial import Result, SavedModel, Trial
 
 ODD_CLASSES = ("<b>", "$x$", "=1+1")
 TEST_FRAMES = 600
@@ -71,7 +71,7 @@ class MadeUpRun:
         )
 
     def train(self, network, accuracy, stage="search", time=60, worker=1, seconds=50, **outcome):
-        training = Training(network, getattr(self.recipes, stage))
+        training = Trial(network, getattr(self.recipes, stage))
         result = Result(validation_accuracy=accuracy, seconds=seconds, **outcome)
         size = {"id": network.id, "parameters": network.parameters, "macs": network.macs}
         origin = {"key": training.key, "host": "node", "worker": worker}

@@ -13,7 +13,7 @@ from bonsma_hpc.report.stored_run import StoredRun
 from bonsma_hpc.report.timeline import draw_timeline, read_timeline
 from bonsma_hpc.runs.record import read_record
 from bonsma_hpc.runs.status import read_status
-from bonsma_hpc.training.task import Assessment, OffsetScore
+from bonsma_hpc.trials.trial import Assessment, OffsetScore
 
 
 def stored(run):

@@ -7,10 +7,10 @@ import pytest
 from helpers import bonsma
 from made_up_run import ODD_CLASSES, MadeUpRun, Page, dense_network, finished_search
 
-from bonsma_hpc.config_loading import resolve
 from bonsma_hpc.report.run_report import write_report
 from bonsma_hpc.runs.lease import Lease
 from bonsma_hpc.runs.status import Failure
+from bonsma_hpc.settings.loading import resolve
 
 pytestmark = pytest.mark.filterwarnings("error")
 

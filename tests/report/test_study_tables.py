@@ -2,12 +2,12 @@ import csv
 
 import pytest
 
-from bonsma_hpc.config_loading import resolve
 from bonsma_hpc.report.study_figures import by_generation
 from bonsma_hpc.report.study_results import ArmResults, holm, seeds_needed
 from bonsma_hpc.report.study_tables import study_tables
 from bonsma_hpc.report.typeset import keep_table
-from bonsma_hpc.runs.outcome import Finalist, Milestone, Outcome, Tally
+from bonsma_hpc.runs.outcome import Finalist, GenerationRecord, Outcome, Totals
+from bonsma_hpc.settings.loading import resolve
 
 
 def finalist(validation, test, parameters=100):
@@ -18,7 +18,7 @@ def finalist(validation, test, parameters=100):
 
 def arm(name, accuracies, **choices):
     outcomes = {
-        seed: Outcome(front=[finalist(0.5, accuracy)], tallies=[Tally(hypervolume=1)])
+        seed: Outcome(front=[finalist(0.5, accuracy)], tallies=[Totals(hypervolume=1)])
         for seed, accuracy in enumerate(accuracies)
     }
     return ArmResults(name, resolve(choices), outcomes, list(outcomes))
@@ -75,7 +75,7 @@ def test_without_final_trainings_the_arms_are_compared_on_validation():
 def test_a_search_that_ends_early_keeps_its_last_value():
     def outcome(*volumes):
         known = {"generation": 0, "hausdorff_distance": None, "population": []}
-        return Outcome(milestones=[Milestone(hypervolume=v, **known) for v in volumes])
+        return Outcome(milestones=[GenerationRecord(hypervolume=v, **known) for v in volumes])
 
     results = ArmResults("A", resolve({}), {1: outcome(1, 3), 2: outcome(1, 1, 2)}, [1, 2])
     assert by_generation(results, lambda milestone: milestone.hypervolume) == [1, 2, 2.5]

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bonsma_hpc.config import SpaceSettings
+from bonsma_hpc.settings.schema import SpaceSettings
 from bonsma_hpc.spaces.block_genome import Block
 from bonsma_hpc.spaces.blocks import BlockSpace
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bonsma_hpc.config import SpaceSettings
-from bonsma_hpc.config_loading import resolve
+from bonsma_hpc.algorithms.size_limit import SizeLimit
 from bonsma_hpc.networks.layers import Fold
-from bonsma_hpc.search.size_limit import SizeLimit
+from bonsma_hpc.settings.loading import resolve
+from bonsma_hpc.settings.schema import SpaceSettings
 from bonsma_hpc.spaces.block_genome import TimingPool
 from bonsma_hpc.spaces.genes import Gene, SetGene
 from bonsma_hpc.spaces.radio import RadioSpace

@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import kstest
 
-from bonsma_hpc.config_loading import resolve
+from bonsma_hpc.algorithms.registry import space_for
 from bonsma_hpc.networks.layers import Merge, Pool
-from bonsma_hpc.search.algorithms import space_for
-from bonsma_hpc.search.names import SpaceKind
+from bonsma_hpc.settings.loading import resolve
+from bonsma_hpc.settings.names import SpaceKind
 from bonsma_hpc.spaces import evocnn, samunet
 from bonsma_hpc.spaces.nsga_net import BitGenome
 from bonsma_hpc.spaces.real_coded import polynomial_mutation, simulated_binary_crossover

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from bonsma_hpc.config_loading import resolve
+from bonsma_hpc.settings.loading import resolve
 from bonsma_hpc.training.batches import Batches, draw_transforms
-from bonsma_hpc.training.recipes import Recipes
-from bonsma_hpc.training.task import Recipe
+from bonsma_hpc.trials.recipes import Recipes
+from bonsma_hpc.trials.trial import Recipe
 
 
 def epoch(seed, number):

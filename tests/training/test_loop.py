@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import pytest
 
-from bonsma_hpc.cluster.crew import SplitData
+from bonsma_hpc.cluster.pool import SplitData
 from bonsma_hpc.cluster.staging import StagedFrames, choose_site
 from bonsma_hpc.data.dataset import open_dataset
 from bonsma_hpc.networks.layers import Conv, GlobalPool, Norm, View
@@ -21,10 +21,10 @@ from bonsma_hpc.training.batches import Batches, Part
 from bonsma_hpc.training.feed import resident_frames
 from bonsma_hpc.training.learner import Learner
 from bonsma_hpc.training.loop import Interrupted, Splits, Surroundings, TrainingLoop
-from bonsma_hpc.training.messages import Launch
 from bonsma_hpc.training.model import fused_model
-from bonsma_hpc.training.task import Recipe, Training
 from bonsma_hpc.training.trainer import Trainer, _map
+from bonsma_hpc.trials.messages import Launch
+from bonsma_hpc.trials.trial import Recipe, Trial
 
 builder = NetworkBuilder(32)
 for layer in (View("lag"), Conv(6, 9, "selu", stride=2), Norm(), GlobalPool("average")):
@@ -58,7 +58,7 @@ def splits(tones):
 def train(folder, splits, recipe=RECIPE, **around):
     layout = Layout(folder)
     layout.checkpoints.mkdir(exist_ok=True)
-    result = TrainingLoop(Training(NETWORK, recipe), splits, Surroundings(layout, **around)).run()
+    result = TrainingLoop(Trial(NETWORK, recipe), splits, Surroundings(layout, **around)).run()
     model = keras.saving.load_model(folder / result.model.file)
     return result, np.concatenate([weight.ravel() for weight in model.get_weights()])
 
@@ -102,7 +102,7 @@ def test_only_a_network_over_the_size_gets_a_lower_rate(allowed, share):
 
 def test_the_loop_trains_at_the_rate_for_the_size(splits):
     def accuracy(**changes):
-        training = Training(NETWORK, RECIPE.model_copy(update=changes))
+        training = Trial(NETWORK, RECIPE.model_copy(update=changes))
         return TrainingLoop(training, splits, Surroundings()).run().validation_accuracy
 
     lowered = accuracy(learning_rate=1e-3, full_rate_parameters=1)
@@ -193,7 +193,7 @@ def test_a_network_trained_in_bfloat16_learns_and_is_saved_in_float32(tmp_path, 
 
 
 def test_only_a_final_training_touches_the_test_split(splits, straight):
-    search = Training(NETWORK, RECIPE.model_copy(update={"final": False}))
+    search = Trial(NETWORK, RECIPE.model_copy(update={"final": False}))
     result = TrainingLoop(search, replace(splits, test=None), Surroundings()).run()
     assert result.validation_accuracy == straight[1].validation_accuracy
     assert result.test_accuracy is None and result.assessment is None
@@ -212,9 +212,9 @@ def test_divergence_counts_against_a_network_only_on_a_sound_device(splits, monk
     )
     trainer = Trainer(launch, lambda report: None, threading.Event())
     trainer._splits = splits
-    reckless = Training(NETWORK, RECIPE.model_copy(update={"learning_rate": 1e30}))
+    reckless = Trial(NETWORK, RECIPE.model_copy(update={"learning_rate": 1e30}))
     assert "not finite" in trainer.train(reckless).result.diverged
     monkeypatch.setattr(learner_module, "learning_rate", lambda recipe, step: float("nan"))
     with pytest.raises(RuntimeError, match="the device computes wrongly"):
-        trainer.train(Training(NETWORK, RECIPE))
+        trainer.train(Trial(NETWORK, RECIPE))
     assert not any(Layout(tmp_path).checkpoints.iterdir())

@@ -5,18 +5,18 @@ import numpy as np
 import pytest
 from keras import ops
 
-from bonsma_hpc.config import PRESETS
-from bonsma_hpc.config_loading import resolve
+from bonsma_hpc.algorithms.registry import space_for
+from bonsma_hpc.algorithms.size_limit import SizeLimit
 from bonsma_hpc.networks.baselines import BASELINES
 from bonsma_hpc.networks.layers import AmplitudePhase, Conv, Dense, Fold, GlobalPool
 from bonsma_hpc.networks.network import NetworkBuilder
-from bonsma_hpc.search.algorithms import space_for
-from bonsma_hpc.search.names import SpaceKind
-from bonsma_hpc.search.size_limit import SizeLimit
+from bonsma_hpc.settings.loading import resolve
+from bonsma_hpc.settings.names import SpaceKind
+from bonsma_hpc.settings.schema import PRESETS
 from bonsma_hpc.training import backend
 from bonsma_hpc.training.model import copy_weights, fused_model, plain_model
-from bonsma_hpc.training.task import Recipe
 from bonsma_hpc.training.views import amplitude_and_phase, resample, view
+from bonsma_hpc.trials.trial import Recipe
 
 RECIPE = Recipe(seed=0, steps=1, batch_size=4, learning_rate=0.01, scale_input=True)
 FRAMES = np.random.default_rng(0).normal(size=(4, 21, 2)).astype(np.float32)

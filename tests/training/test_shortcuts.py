@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from bonsma_hpc.config_loading import resolve
 from bonsma_hpc.networks.layers import Conv, GlobalPool, Norm
 from bonsma_hpc.networks.network import NetworkBuilder
+from bonsma_hpc.settings.loading import resolve
 from bonsma_hpc.training.batches import Part
 from bonsma_hpc.training.learner import MOST_STEPS_PER_CALL, Learner
 from bonsma_hpc.training.model import fused_model
-from bonsma_hpc.training.recipes import Recipes
+from bonsma_hpc.trials.recipes import Recipes
 
 pytestmark = pytest.mark.slow
 

@@ -10,17 +10,17 @@ from hypothesis import strategies as st
 from keras import ops
 from scipy import signal
 
-from bonsma_hpc.config_loading import resolve
 from bonsma_hpc.networks.layers import Conv, GlobalPool, Merge, Norm
 from bonsma_hpc.networks.network import NetworkBuilder
 from bonsma_hpc.networks.signal_layers import FilterBank, Line, Lines, Product, Products
+from bonsma_hpc.settings.loading import resolve
 from bonsma_hpc.signals.constellations import ALPHABETS
 from bonsma_hpc.spaces.radio import RadioSpace
 from bonsma_hpc.training import backend
 from bonsma_hpc.training.filter_bank import filter_bank, low_passes
 from bonsma_hpc.training.invariants import lines, moments, products
 from bonsma_hpc.training.model import copy_weights, fused_model, plain_model
-from bonsma_hpc.training.task import Recipe
+from bonsma_hpc.trials.trial import Recipe
 
 RECIPE = Recipe(seed=0, steps=1, batch_size=4, learning_rate=0.01, scale_input=True)
 ALL_LINES, ALL_PRODUCTS = get_args(Line), get_args(Product)

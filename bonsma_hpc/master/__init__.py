@@ -1,0 +1,1 @@
+"""One job on a run folder, from its checks to its last trial."""

@@ -1,0 +1,68 @@
+"""How long trainings take, learnt from those that have run. It never touches a result."""
+
+import heapq
+from collections.abc import Iterable
+from statistics import median
+
+import numpy as np
+from scipy.optimize import nnls
+
+from bonsma_hpc.trials.trial import Result, Trial
+
+_RECENT = 200
+# A final model is also built again, saved, loaded and assessed.
+_FINISHING_SETUPS, _FINISHING_STEPS = 2, 100
+# Before anything is measured: about one CPU core, per step, per MAC and per activation.
+_PRIOR = np.array([1e-3, 1e-10, 3e-9])
+
+
+class CostModel:
+    def __init__(self) -> None:
+        self._timed: dict[str, tuple[Trial, Result]] = {}
+        self._fit: tuple[float, np.ndarray] | None = None
+
+    @property
+    def is_measured(self) -> bool:
+        return bool(self._timed)
+
+    def observe(self, training: Trial, result: Result) -> None:
+        if result.step_seconds > 0:
+            self._timed[training.network.id] = training, result
+            self._fit = None
+
+    def seconds(self, training: Trial, steps_done: int = 0) -> float:
+        steps = training.recipe.steps - steps_done
+        setups = 1
+        if training.recipe.final:
+            steps, setups = steps + _FINISHING_STEPS, setups + _FINISHING_SETUPS
+        if timed := self._timed.get(training.network.id):
+            return setups * timed[1].setup_seconds + steps * timed[1].step_seconds
+        self._fit = self._fit or self._refit()
+        setup, weights = self._fit
+        return setups * setup + steps * float(_features(training) @ weights)
+
+    def _refit(self) -> tuple[float, np.ndarray]:
+        recent = list(self._timed.values())[-_RECENT:]
+        if not recent:
+            return 1.0, _PRIOR
+        # Scaled so that relative errors count, and by the prior so that columns are comparable.
+        rows = np.array([_features(t) * _PRIOR / result.step_seconds for t, result in recent])
+        if len(recent) > len(_PRIOR):
+            scales = nnls(rows, np.ones(len(rows)))[0]
+        else:
+            scales = 1 / rows.sum(axis=1).mean()
+        return median(result.setup_seconds for _, result in recent), _PRIOR * scales
+
+
+def _features(training: Trial) -> np.ndarray:
+    network = training.network
+    frames = training.recipe.batch_size
+    return np.array([1.0, frames * network.macs, frames * network.activations])
+
+
+def makespan(seconds: Iterable[float], workers: int) -> float:
+    """How long a batch takes if the longest training always goes to the first free worker."""
+    free_at = [0.0] * workers
+    for duration in sorted(seconds, reverse=True):
+        heapq.heapreplace(free_at, free_at[0] + duration)
+    return max(free_at)

@@ -1,0 +1,69 @@
+"""`--max-gpu-hours`: ends the search while there is still enough left for the final training."""
+
+import copy
+from collections.abc import Sequence
+
+from bonsma_hpc.errors import CommandError
+from bonsma_hpc.planning.cost_model import CostModel, makespan
+from bonsma_hpc.runs.writer import RunWriter
+from bonsma_hpc.trials.trial import Trial
+
+# The search ends on the larger margin, so that what it saved for still fits under the smaller.
+_SAVING_MARGIN = 1.4
+_SPENDING_MARGIN = 1.15
+
+
+class GpuBudget:
+    def __init__(
+        self, hours: float | None, ledger: RunWriter, costs: CostModel, workers: int, devices: int
+    ) -> None:
+        """Without `hours`, the run's last cap stands."""
+        earlier = next((entry["hours"] for entry in reversed(ledger.of_type("cap"))), None)
+        if hours and hours != earlier:
+            ledger.record("cap", hours=hours)
+        self.hours: float | None = hours or earlier
+        self._ledger = ledger
+        self._costs = costs
+        self._workers = workers
+        self._devices = devices
+
+    def lifted(self) -> "GpuBudget":
+        uncapped = copy.copy(self)
+        uncapped.hours = None
+        return uncapped
+
+    def enforce(self) -> None:
+        if self._left() <= 0:
+            raise CommandError(
+                f"The run has used its {self.hours:g} GPU-hours with work left. "
+                "Raise --max-gpu-hours and run the command again."
+            )
+
+    def affords(self, batch: Sequence[Trial], finals: Sequence[Trial]) -> bool:
+        if self.hours is None:
+            return True
+        return self._price(batch) + _SAVING_MARGIN * self._price(finals) <= self._left()
+
+    def trim(self, finals: Sequence[Trial]) -> list[Trial]:
+        """As many as fit, in their order of priority."""
+        kept: list[Trial] = []
+        for training in finals:
+            if _SPENDING_MARGIN * self._price([*kept, training]) <= self._left():
+                kept.append(training)
+        if finals and not kept:
+            raise CommandError(
+                f"What is left of {self.hours:g} GPU-hours cannot pay for one final training. "
+                "Raise --max-gpu-hours or lower --final-steps, and run the command again."
+            )
+        return kept
+
+    def _left(self) -> float:
+        cap = float("inf") if self.hours is None else self.hours * 3600
+        return cap - self._ledger.device_seconds
+
+    def _price(self, trainings: Sequence[Trial]) -> float:
+        """Idle devices are paid for too."""
+        unpaid = (training for training in trainings if training.key not in self._ledger.results)
+        saved = self._ledger.saved_steps
+        seconds = (self._costs.seconds(training, saved.get(training.key, 0)) for training in unpaid)
+        return makespan(seconds, self._workers) * self._devices

@@ -1,0 +1,1 @@
+"""What decides a run's answer, and the options of a job."""

@@ -1,0 +1,37 @@
+"""The network that a user names: a baseline, or a JSON file such as a search leaves."""
+
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from bonsma_hpc.errors import BadInput
+from bonsma_hpc.networks.baselines import BASELINES
+from bonsma_hpc.networks.network import Network
+from bonsma_hpc.settings.loading import MAX_FILE_BYTES, Choices
+
+_EXPECTED = f"Give {', '.join(BASELINES)}, or a file from a run's networks folder."
+
+
+def with_network_read(choices: Choices, folder: Path) -> Choices:
+    name = choices.get("network")
+    if not isinstance(name, str):
+        return choices
+    baseline = name.strip().lower()
+    return choices | {"network": baseline if baseline in BASELINES else _read(folder / name)}
+
+
+def _read(path: Path) -> Network:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ValueError("it is too large")
+        network = TypeAdapter(Network).validate_json(path.read_text(encoding="utf-8-sig"))
+        network.check()
+    except OSError as error:
+        raise BadInput(f"Cannot read the network {path}: {error.strerror}. {_EXPECTED}") from error
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = "".join(f"{part}: " for part in problem["loc"])
+        raise BadInput(f"{path} is not a network ({where}{problem['msg']}). {_EXPECTED}") from error
+    except ValueError as error:
+        raise BadInput(f"{path} is not a network ({error}). {_EXPECTED}") from error
+    return network

@@ -1,0 +1,259 @@
+"""The settings that decide a run's answer, and the presets that fill them in."""
+
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+
+from bonsma_hpc.networks.network import Network
+from bonsma_hpc.settings.names import Algorithm, SpaceKind
+
+Baseline = Literal["lstm", "resnet", "resnext", "cnn", "ulcnn", "pet-cgdnn"]
+Preset = Literal["fast", "paper"]
+Presets = dict[str, dict[str, Any]]
+Precision = Literal["float32", "bfloat16"]
+Symmetry = Literal["negation", "conjugation", "rotation"]
+Objective = Literal["parameters", "macs"]
+Schedule = Literal["constant", "cosine"]
+
+Count = Annotated[int, Field(ge=1, strict=True)]
+CountOrZero = Annotated[int, Field(ge=0, strict=True)]
+Fraction = Annotated[float, Field(ge=0, le=1, strict=True)]
+Positive = Annotated[float, Field(gt=0, strict=True)]
+NotNegative = Annotated[float, Field(ge=0, strict=True)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class SearchSettings(Section):
+    """The defaults are Table II of the paper, and the constants that its text gives."""
+
+    population: Annotated[Count, Field(ge=2, le=1000)] = 6
+    offspring: Annotated[Count, Field(le=1000)] | None = None
+    generations: CountOrZero = 10
+    objective: Objective = "parameters"
+    max_parameters: Count = 100_000
+    max_macs: Count | None = None
+    max_activations: Count = 4096
+    max_work: Positive | None = None
+    trials: Annotated[Count, Field(le=10_000)] = 100
+    tournament_size: Count = 2
+    swap_probability: Fraction = 0.6
+    crossover_rate: Fraction | None = None
+    crossover_rate_memory: Fraction = 0.3
+    mutation_rate_range: tuple[Fraction, Fraction] = (0.5, 1.0)
+    mutation_rate_speed: Annotated[NotNegative, Field(le=10)] = 0.22
+    local_search_mutants: Annotated[CountOrZero, Field(le=100)] = 2
+    local_search_growth: NotNegative = 0.05
+    local_search_accuracy_loss: Fraction = 0.005
+    sharing: bool = True
+    sharing_radius: Positive = 0.2
+    sharing_exponent: Positive = 2.0
+    convergence_generations: Count = 3
+    convergence_threshold: NotNegative = 1e-4
+    stop_at_target: bool = True
+    target_accuracy: Fraction = 0.9
+    target_parameters: Count = 10_000
+    size_scale: Literal["linear", "log"] = "linear"
+    racing: bool = False
+    race_margin: Fraction = 0.01
+    race_floor: Fraction = 0.7
+    screening: Count = 1
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.tournament_size > self.population:
+            raise ValueError("tournament_size must not exceed population")
+        if self.mutation_rate_range[0] > self.mutation_rate_range[1]:
+            raise ValueError("mutation_rate_range must be [low, high]")
+        return self
+
+    def admits(self, network: Network) -> bool:
+        """Whether it is within all three size caps."""
+        return (
+            network.parameters <= self.max_parameters
+            and network.macs <= (self.max_macs or network.macs)
+            and network.activations <= self.max_activations * network.frame_length
+        )
+
+
+class SpaceSettings(Section):
+    """Which search space, and the bounds of Table I."""
+
+    kind: SpaceKind = "paper"
+    initial_blocks: Annotated[Count, Field(le=100)] = 8
+    max_blocks: Annotated[Count, Field(ge=2)] = 10
+    max_dense_layers: Annotated[CountOrZero, Field(le=100)] = 4
+    max_length: Annotated[Count, Field(ge=3)] = 20
+    max_width: Count = 32
+    max_depth: Annotated[Count, Field(le=100)] = 4
+    max_channels: Annotated[Count, Field(ge=4)] = 140
+    dense_probability: Fraction = 0.4
+    pool_probability: Fraction = 0.5
+    resize_probability: Fraction = 0.0
+    scale_initial_weights: bool = False
+
+
+class Budget(Section):
+    """How long a training is, in steps or in epochs."""
+
+    steps: CountOrZero | None = None
+    epochs: CountOrZero | None = None
+
+    @model_validator(mode="after")
+    def _check_one_unit(self) -> Self:
+        if (self.steps is None) == (self.epochs is None):
+            raise ValueError("give steps or epochs, not both")
+        return self
+
+
+class TrainingSettings(Budget):
+    steps: Count | None = None
+    epochs: Count | None = None
+    batch_size: Count | None = None
+    learning_rate: Positive
+    full_rate_parameters: CountOrZero = 0
+    schedule: Schedule
+    clip_norm: NotNegative
+    weight_decay: NotNegative = 0.0
+    short_share: Annotated[Positive, Field(lt=1)] = 0.25
+    scale_input: bool
+    augment: bool
+    locked: bool = True
+    """Augment only with the data's own symmetries: no other phase, time shift or frequency."""
+    time_shift: NotNegative = 8.0
+    """Samples either way."""
+    frequency_offset: Annotated[NotNegative, Field(le=0.5)] = 0.001
+    """Cycles a sample either way."""
+    validate_each_epoch: bool
+    max_validation_frames: CountOrZero
+    precision: Precision | Literal["auto"]
+    threads: Annotated[Count, Field(le=256)] = 1
+
+
+class FinalSettings(Budget):
+    networks: Count = 8
+    wanted_parameters: CountOrZero | tuple[CountOrZero, ...] = 0
+
+
+class DataSettings(Section):
+    """Which of a data set's frames a run uses."""
+
+    classes: tuple[str, ...] = ()
+    exclude_classes: tuple[str, ...] = ()
+    min_snr: float | None = None
+    max_snr: float | None = None
+    per_cell: Count | None = None
+
+
+_BONSMA_SWITCHES = ("racing", "sharing", "crossover_rate")
+# A resumed run brings its own settings, which may be what does not suit another --algorithm.
+_ONE_ALGORITHM_A_RUN = "If the run folder holds another algorithm's search, give a new one"
+
+
+class Settings(Section):
+    preset: Preset
+    algorithm: Algorithm = "bonsma"
+    network: Baseline | Network | None = None
+    """If set, this network is trained and there is no search."""
+    seed: CountOrZero = 0
+    split_seed: CountOrZero = 0
+    data: DataSettings = DataSettings()
+    search: SearchSettings = SearchSettings()
+    space: SpaceSettings = SpaceSettings()
+    training: TrainingSettings
+    final: FinalSettings
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in_by_algorithm(cls, given: Any) -> Any:
+        """The part of a preset that depends on the algorithm."""
+        if not isinstance(given, dict):
+            return given
+        algorithm, fast = given.get("algorithm", "bonsma"), given.get("preset") == "fast"
+        blocks = "radio" if fast else "paper"
+        defaults: dict[str, dict[str, Any]] = {
+            "space": {"kind": algorithm if algorithm in get_args(SpaceKind) else blocks},
+            "search": {"racing": fast and algorithm == "bonsma"},
+        }
+        sections = {name: given.get(name, {}) for name in defaults}
+        return given | {
+            n: defaults[n] | own for n, own in sections.items() if isinstance(own, dict)
+        }
+
+    @field_validator("search")
+    @classmethod
+    def _check_switches(cls, search: SearchSettings, info: ValidationInfo) -> SearchSettings:
+        algorithm, untouched = info.data.get("algorithm", "bonsma"), SearchSettings()
+        for name in _BONSMA_SWITCHES:
+            if algorithm != "bonsma" and getattr(search, name) != getattr(untouched, name):
+                raise ValueError(
+                    f"{name} is for the algorithm bonsma, so leave it out for {algorithm}. "
+                    + _ONE_ALGORITHM_A_RUN
+                )
+        return search
+
+    @field_validator("space")
+    @classmethod
+    def _check_space(cls, space: SpaceSettings, info: ValidationInfo) -> SpaceSettings:
+        if info.data.get("algorithm") == "samunet" and space.kind != "samunet":
+            raise ValueError(
+                "the algorithm samunet learns which of its own space's mutations pay, so leave "
+                f'out kind = "{space.kind}". {_ONE_ALGORITHM_A_RUN}'
+            )
+        return space
+
+    @field_validator("network")
+    @classmethod
+    def _check_network(cls, network: Baseline | Network | None) -> Baseline | Network | None:
+        if isinstance(network, Network):
+            network.check()
+        return network
+
+
+DEFAULT_PRESET: Preset = "fast"
+PRESETS: Presets = {
+    "paper": {
+        "training": {
+            "epochs": 10,
+            "batch_size": 256,
+            "learning_rate": 0.001,
+            "schedule": "constant",
+            "clip_norm": 0.0,
+            "scale_input": False,
+            "augment": False,
+            "validate_each_epoch": True,
+            "max_validation_frames": 0,
+            "precision": "float32",
+        },
+        "final": {"epochs": 80},
+    },
+    "fast": {
+        "search": {
+            "population": 16,
+            "generations": 12,
+            "max_parameters": 25_000,
+            "stop_at_target": False,
+            "size_scale": "log",
+            "race_floor": 0.5,
+            "screening": 8,
+        },
+        "space": {"initial_blocks": 3, "resize_probability": 0.25, "scale_initial_weights": True},
+        "training": {
+            "steps": 1600,
+            "learning_rate": 0.03,
+            "full_rate_parameters": 25_000,
+            "schedule": "cosine",
+            "clip_norm": 1.0,
+            "weight_decay": 0.03,
+            "scale_input": True,
+            "augment": True,
+            "locked": False,
+            "validate_each_epoch": False,
+            "max_validation_frames": 20_000,
+            "precision": "auto",
+        },
+        "final": {"steps": 18_000, "wanted_parameters": (10_000, 2000, 500, 1000)},
+    },
+}

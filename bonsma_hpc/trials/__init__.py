@@ -1,0 +1,1 @@
+"""A trial (one training of one network) as plain data, and the loop that asks for trials."""

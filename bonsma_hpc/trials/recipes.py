@@ -1,0 +1,76 @@
+"""From a run's settings and the facts of its data to its two recipes."""
+
+import math
+from dataclasses import dataclass
+
+from bonsma_hpc.algorithms.protocol import Evaluate
+from bonsma_hpc.settings.schema import Budget, Precision, Settings, Symmetry
+from bonsma_hpc.trials.trial import Recipe, Trial
+
+# 128 frames of 128 samples. Longer frames get smaller batches, so a step costs about the same.
+_SAMPLES_PER_BATCH = 16_384
+_BATCH_RANGE = (32, 256)
+_FINAL_VALIDATIONS = 8
+# What a shift brings into a frame is only a mirror image of the signal.
+MOST_SHIFTED_SHARE = 1 / 8
+
+
+@dataclass(frozen=True)
+class Recipes:
+    settings: Settings
+    frame_length: int
+    training_frames: int
+    symmetries: tuple[Symmetry, ...]
+    precision: Precision
+
+    @property
+    def search(self) -> Recipe:
+        return self._recipe(self.settings.training, final=False)
+
+    @property
+    def short(self) -> Recipe:
+        """The first leg of a race: the same schedule, run through in fewer steps."""
+        steps = math.ceil(self.search.steps * self.settings.training.short_share)
+        return self.search.model_copy(update={"steps": steps})
+
+    def for_request(self, request: Evaluate) -> list[Trial]:
+        full, short = self.search, self.short
+        return [Trial(n, short if is_short else full) for n, is_short in request.entries]
+
+    @property
+    def final(self) -> Recipe | None:
+        recipe = self._recipe(self.settings.final, final=True)
+        return recipe if recipe.steps else None
+
+    def _recipe(self, budget: Budget, final: bool) -> Recipe:
+        training = self.settings.training
+        low, high = _BATCH_RANGE
+        by_length = min(max(_SAMPLES_PER_BATCH // self.frame_length, low), high)
+        batch_size = min(training.batch_size or by_length, self.training_frames)
+        epoch = math.ceil(self.training_frames / batch_size)
+        steps = budget.steps or (budget.epochs or 0) * epoch
+        occasionally = math.ceil(steps / _FINAL_VALIDATIONS) if final else 0
+        unlocked = training.augment and not training.locked
+        symmetries = self.symmetries if training.augment else ()
+        if unlocked and "rotation" not in symmetries:
+            symmetries += ("rotation",)
+        shift = min(training.time_shift, self.frame_length * MOST_SHIFTED_SHARE)
+        return Recipe(
+            seed=self.settings.seed,
+            steps=steps,
+            batch_size=batch_size,
+            learning_rate=training.learning_rate,
+            full_rate_parameters=training.full_rate_parameters,
+            schedule=training.schedule,
+            clip_norm=training.clip_norm,
+            weight_decay=training.weight_decay,
+            scale_input=training.scale_input,
+            augmentations=symmetries,
+            time_shift=shift if unlocked else 0.0,
+            frequency_offset=training.frequency_offset if unlocked else 0.0,
+            validate_every=epoch if training.validate_each_epoch else occasionally,
+            max_validation_frames=training.max_validation_frames,
+            precision=self.precision,
+            threads=training.threads,
+            final=final,
+        )

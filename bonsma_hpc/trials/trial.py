@@ -1,0 +1,111 @@
+"""One training as plain data: what is asked, and what came of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from pydantic import BaseModel, ConfigDict
+
+from bonsma_hpc.keys import digest
+from bonsma_hpc.networks.network import Network
+from bonsma_hpc.settings.schema import Precision, Schedule, Symmetry
+
+
+class Recipe(BaseModel):
+    """Everything but the network and the data that decides a training's result."""
+
+    model_config = ConfigDict(frozen=True)
+
+    seed: int
+    steps: int
+    batch_size: int
+    learning_rate: float
+    full_rate_parameters: int = 0
+    """A larger network learns more slowly, in proportion. 0 for one rate at every size."""
+    schedule: Schedule = "constant"
+    clip_norm: float = 0.0
+    weight_decay: float = 0.0
+    scale_input: bool = False
+    augmentations: tuple[Symmetry, ...] = ()
+    time_shift: float = 0.0
+    """Each frame is delayed by up to this many samples, either way."""
+    frequency_offset: float = 0.0
+    """And moved by up to this many cycles a sample."""
+    validate_every: int = 0
+    """Steps between validations, besides the one at the end. The best one counts."""
+    max_validation_frames: int = 0
+    precision: Precision = "float32"
+    threads: int = 1
+    final: bool = False
+    """Save the model and score it on the test split."""
+
+    def for_size(self, parameters: int) -> "Recipe":
+        """With the rate for such a network: a large one barely learns at a small one's rate."""
+        share = min(1.0, (self.full_rate_parameters or parameters) / parameters)
+        return self.model_copy(update={"learning_rate": self.learning_rate * share})
+
+
+@dataclass(frozen=True)
+class Trial:
+    network: Network
+    recipe: Recipe
+
+    @cached_property
+    def key(self) -> str:
+        # Without defaults, so that giving recipes a new option changes no stored key.
+        return digest([self.network.id, self.recipe.model_dump(exclude_defaults=True)])[:16]
+
+
+class SavedModel(BaseModel):
+    file: str
+    sha256: str
+
+
+class Score(BaseModel):
+    correct: int
+    frames: int
+
+    @property
+    def accuracy(self) -> float:
+        return self.correct / self.frames
+
+
+class SnrScore(Score):
+    snr: float
+
+
+class OffsetScore(Score):
+    offset: float
+
+
+class Assessment(BaseModel):
+    """How a final model does on the test split."""
+
+    confusion: list[list[int]] = []
+    """Frames of each true class (rows) by predicted class."""
+    by_snr: list[SnrScore] = []
+    """Ascending, and empty for data without SNRs."""
+    snr_bin: float | None = None
+    """Where SNRs are continuous, the width in dB of the bins whose centres `by_snr` gives."""
+    by_phase: list[OffsetScore] = []
+    """In degrees, on a sample of the split."""
+    by_frequency: list[OffsetScore] = []
+    """In cycles for each sample, on the same frames."""
+    by_time_shift: list[OffsetScore] = []
+    """In samples, on the same frames. Empty for a model that a run of format 1 trained."""
+
+
+class Result(BaseModel):
+    validation_accuracy: float = 0.0
+    diverged: str | None = None
+    test_accuracy: float | None = None
+    assessment: Assessment | None = None
+    model: SavedModel | None = None
+    setup_seconds: float = 0.0
+    """Building the model, and its first step."""
+    step_seconds: float = 0.0
+    """The mean of the later steps, with their share of validation."""
+    seconds: float = 0.0
+    """All that the attempt which finished took."""
+    cpu_seconds: float = 0.0
+    trainer_bytes: int = 0
+    """The private memory of the trainer afterwards."""
