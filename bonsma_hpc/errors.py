@@ -1,8 +1,6 @@
 """The ways in which a command ends, each with its exit status."""
 
 import errno
-import sys
-import traceback
 
 OUT_OF_SPACE_REMEDY = "Free some space or quota, or move the run folder, and run the command again."
 
@@ -25,10 +23,6 @@ class Stopped(CommandError):
     exit_status = 75
 
 
-class RankExit(SystemExit):
-    """An MPI rank ends, and the master has already announced the outcome."""
-
-
 def is_out_of_space(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -37,14 +31,3 @@ def explain(error: BaseException) -> str:
     if is_out_of_space(error):
         return f"The disk is full: {error}. {OUT_OF_SPACE_REMEDY}"
     return str(error) or type(error).__name__
-
-
-def announce(error: Exception | None) -> tuple[int, str]:
-    """Print why the command ends, and return its exit status and that message."""
-    if error is None:
-        return 0, ""
-    if isinstance(error, CommandError | OSError):
-        print(explain(error), file=sys.stderr, flush=True)
-    else:
-        traceback.print_exception(error)
-    return getattr(error, "exit_status", 1), explain(error)

@@ -1,41 +1,35 @@
-"""Progress as plain timestamped lines on standard error."""
+"""Log lines: to the `bonsma_hpc` logger, and also to the file of the run that is in hand."""
 
 import logging
-import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
-_FORMAT = logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S")
-_ROOT = logging.getLogger("bonsma_hpc")
+TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
 
-
-class _ToStandardError(logging.Handler):
-    """Looks the stream up for each line, since a progress bar replaces it while it is shown."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        with suppress(OSError):
-            print(self.format(record), file=sys.stderr, flush=True)
+_run_log: ContextVar[Path | None] = ContextVar("run_log", default=None)
 
 
-def start_logging() -> None:
-    logging.raiseExceptions = False  # A full disk is reported once, by what it stops.
-    _ROOT.setLevel(logging.INFO)
-    _add(_ToStandardError())
+class Log(logging.LoggerAdapter[logging.Logger]):
+    """A handler would need the caller's log level changed, and would mix two threads' runs."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(logging.getLogger(name))
+
+    def log(self, level: int, msg: object, *args: object, **details: Any) -> None:
+        if path := _run_log.get():
+            with suppress(OSError), path.open("a", -1, "utf-8", "backslashreplace") as file:
+                print(time.strftime(TIME_FORMAT), str(msg) % args, file=file)
+        super().log(level, msg, *args, **details)
 
 
 @contextmanager
 def also_logging_to(path: Path) -> Iterator[None]:
-    handler = _add(logging.FileHandler(path, encoding="utf-8"))
+    before = _run_log.set(path)
     try:
         yield
     finally:
-        _ROOT.removeHandler(handler)
-        with suppress(OSError):
-            handler.close()
-
-
-def _add(handler: logging.Handler) -> logging.Handler:
-    handler.setFormatter(_FORMAT)
-    _ROOT.addHandler(handler)
-    return handler
+        _run_log.reset(before)

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import psutil
 
 from bonsma_hpc.algorithms.protocol import Generation, Scored
-from bonsma_hpc.algorithms.rehearsal import made_up_score
+from bonsma_hpc.planning.rehearsal import made_up_accuracy
 
 BIN = Path(sys.executable).parent
 TINY = [
@@ -24,6 +24,10 @@ TINY = [
 def scored(accuracy, parameters, diverged=False):
     network = SimpleNamespace(parameters=parameters, macs=10 * parameters, id=f"n{parameters}")
     return Scored(network, accuracy, diverged)
+
+
+def made_up_score(network, short):
+    return Scored(network, made_up_accuracy(network, short), short=short)
 
 
 def rehearse(search, score=made_up_score):

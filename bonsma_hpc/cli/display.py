@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Table
 
-from bonsma_hpc.runs.status import Status
+from bonsma_hpc.runs.status import Status, most_accurate
 
 if TYPE_CHECKING:
     from bonsma_hpc.planning.dry_run import Estimate
@@ -98,8 +98,7 @@ def print_front(status: Status, run: Path) -> None:
     Console().print(table)
     trained = [member for member in status.front if member.model]
     if trained:
-        best = max(trained, key=lambda member: member.validation_accuracy)
-        print(f"\nThe most accurate on validation is {run / str(best.model)}")
+        print(f"\nThe most accurate on validation is {run / str(most_accurate(trained).model)}")
 
 
 def print_study(study: Path) -> None:
@@ -122,7 +121,7 @@ def print_estimate(estimate: "Estimate") -> None:
     print(
         f"Final     about {estimate.final_trainings} trainings, {duration(estimate.final_seconds)}"
     )
-    hours = total * estimate.devices / 3600
+    hours = estimate.gpu_hours
     print(f"Total     {duration(total)}, or {hours:.3g} GPU-hours (on CPUs, worker-hours)")
     print("The real search will meet other networks, so allow a factor of two either way.")
     print(f"A cap that is unlikely to cut it short: --max-gpu-hours {2.5 * hours:.2g}")

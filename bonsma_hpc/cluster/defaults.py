@@ -1,5 +1,6 @@
-"""Defaults of a job's options. `--help` loads this, so it stays light."""
+"""Times and intervals that several processes share. `--help` loads this, so it stays light."""
 
 CHECKPOINT_STEPS = 2000
 HANG_SECONDS = 600.0
-HANG_TIME = f"{HANG_SECONDS / 60:g}m"
+POLL_SECONDS = 0.02
+STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGUSR1")

@@ -6,9 +6,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from bonsma_hpc.cluster.faults import cannot_start
 from bonsma_hpc.cluster.placement import Slot
 from bonsma_hpc.cluster.pool import Pool, PoolSetup, Tick
-from bonsma_hpc.cluster.remedies import cannot_start
 from bonsma_hpc.files import write_text
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.trials.messages import Fault, Ready

@@ -1,86 +1,82 @@
-"""Gives this process its role: the master, with a pool, or one of its workers."""
+"""Gives this process its role: the master, which makes a pool, or one of its workers."""
 
-import logging
+import atexit
+import os
 import signal
 import sys
+import threading
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
+from bonsma_hpc.cluster.defaults import STOP_SIGNALS
 from bonsma_hpc.cluster.local import LocalPool
-from bonsma_hpc.cluster.mpi import MpiPool, dismiss_workers, gather_slots
-from bonsma_hpc.cluster.mpi_world import MASTER, World, promised_ranks
+from bonsma_hpc.cluster.mpi import MpiPool, gather_slots
+from bonsma_hpc.cluster.mpi_world import MASTER, Quit, World, promised_ranks
 from bonsma_hpc.cluster.placement import Device, Host, place_locally, share_gpus
 from bonsma_hpc.cluster.pool import Pool, Tick
-from bonsma_hpc.cluster.slurm import SlurmScript
 from bonsma_hpc.cluster.worker import Worker
-from bonsma_hpc.errors import RankExit, Stopped, announce
-from bonsma_hpc.master.stopping import STOP_SIGNALS
+from bonsma_hpc.errors import Stopped
+from bonsma_hpc.logs import Log
 
-log = logging.getLogger(__name__)
-
-
-class Hiring:
-    """Makes the pool, once the master knows its settings."""
-
-    def __init__(self, world: World | None, device: Device, workers: int | None) -> None:
-        self._world = world
-        self._device: Device = device
-        self._workers = workers
-
-    def pool(self, threads: int, tick: Tick, trainers_per_gpu: int = 1) -> Pool:
-        if self._world:
-            if (self._workers or 1) > 1:
-                log.info("Ignoring --workers: every rank but the first is a worker")
-            slots = gather_slots(self._world, self._device, tick)
-        else:
-            slots = place_locally(Host.here(), self._device, self._workers, threads)
-        for slot in slots:
-            log.info("%s", slot.describe())
-        slots = share_gpus(slots, trainers_per_gpu)
-        return MpiPool(self._world, slots) if self._world else LocalPool(slots)
+log = Log(__name__)
 
 
-def launch(lead: Callable[[Hiring], None], device: Device, workers: int | None) -> None:
-    """Run `lead` on the master. Under a launcher, this ends the process."""
+@contextmanager
+def as_master() -> Iterator[None]:
+    """Around one job. Under a launcher only rank 0 enters; the others serve it until it exits."""
     if promised_ranks() == 1:
-        lead(Hiring(None, device, workers))
+        yield
         return
-    world = World()
-    if world.rank == MASTER:
-        _end_as_master(world, lambda: lead(Hiring(world, device, workers)))
-    _end_as_worker(world)
-
-
-def _end_as_master(world: World, lead: Callable[[], None]) -> NoReturn:
-    failure: Exception | None = None
+    if not (world := World.joined):
+        world = World()
+        if world.rank != MASTER:
+            _serve(world)
+        atexit.register(_leave_at_exit)
     try:
-        lead()
+        yield
     except world.error as error:
         world.intact = False
-        failure = Stopped(f"A rank was lost ({str(error).splitlines()[0]}). Run the command again.")
-    except Exception as error:
-        failure = error
-    # Said before leaving MPI, which may hang or kill us.
-    exit_status, message = announce(failure)
-    SlurmScript().give_verdict(exit_status, message)
-    sys.stdout.flush()
-    if world.intact:
-        with suppress(world.error):
-            dismiss_workers(world)
-    world.leave(exit_status)
-    raise RankExit(exit_status)
+        cause = str(error).splitlines()[0]
+        raise Stopped(f"A rank was lost ({cause}). Run the command again.") from error
+    finally:
+        if world.intact:
+            world.end_job()
 
 
-def _end_as_worker(world: World) -> NoReturn:
+def make_pool(
+    device: Device, workers: int | None, tick: Tick, threads: int = 1, trainers_per_gpu: int = 1
+) -> Pool:
+    if world := World.joined:
+        if (workers or 1) > 1:
+            log.info("Ignoring --workers: every rank but the first is a worker")
+        slots = gather_slots(world, device, tick)
+    else:
+        slots = place_locally(Host.here(), device, workers, threads)
+    for slot in slots:
+        log.info("%s", slot.describe())
+    slots = share_gpus(slots, trainers_per_gpu)
+    return MpiPool(world, slots) if world else LocalPool(slots)
+
+
+def _leave_at_exit() -> None:
+    if World.joined:  # Python sets last_value when a script ends with an exception.
+        World.joined.leave(int(hasattr(sys, "last_value")))
+
+
+def _serve(world: World) -> NoReturn:
     # The master decides when to stop, so that trainers can first save their work.
-    for number in STOP_SIGNALS:
-        signal.signal(number, lambda *_: None)
+    if threading.current_thread() is threading.main_thread():
+        for name in STOP_SIGNALS:
+            signal.signal(signal.Signals[name], lambda *_: None)
     try:
-        Worker(world).serve()
+        while not Worker(world).serve().for_good:
+            pass
+        world.send(MASTER, Quit(for_good=True))
     except Exception:
         traceback.print_exc()
         world.intact = False
+    sys.stdout.flush()
     world.leave(Stopped.exit_status)
-    raise RankExit(0)
+    os._exit(0)  # What follows in a user's script is for the master alone.

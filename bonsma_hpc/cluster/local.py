@@ -2,8 +2,9 @@
 
 import time
 
+from bonsma_hpc.cluster.defaults import POLL_SECONDS
 from bonsma_hpc.cluster.placement import Slot
-from bonsma_hpc.cluster.pool import POLL_SECONDS, PoolSetup, Tick
+from bonsma_hpc.cluster.pool import PoolSetup, Tick
 from bonsma_hpc.cluster.staging import StagedFrames, choose_site
 from bonsma_hpc.cluster.trainer_handle import TrainerHandle
 from bonsma_hpc.trials.messages import Order, Report

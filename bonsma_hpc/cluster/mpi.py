@@ -12,7 +12,6 @@ from bonsma_hpc.trials.messages import Fault, Order, Report
 
 ALIVE_SECONDS = 2.0
 _GREETING_SECONDS = 120.0
-_FAREWELL_SECONDS = 15.0
 
 
 @dataclass(frozen=True)
@@ -35,11 +34,6 @@ class Unfit:
     reason: str
 
 
-@dataclass(frozen=True)
-class Quit:
-    """From the master, an order. From a worker, the last thing that it says."""
-
-
 def gather_slots(world: World, device: Device, tick: Tick) -> list[Slot]:
     hosts: dict[int, Host] = {}
     watchdog = Watchdog()
@@ -53,17 +47,6 @@ def gather_slots(world: World, device: Device, tick: Tick) -> list[Slot]:
                 "set FI_PROVIDER and FI_TCP_IFACE to a network that joins the nodes."
             )
     return place_ranks([hosts[rank] for rank in sorted(hosts)], device)
-
-
-def dismiss_workers(world: World) -> None:
-    """Wait for each to end its trainer. One that does not answer makes the exit an abort."""
-    staying = set(range(1, world.size))
-    for rank in staying:
-        world.send(rank, Quit())
-    watchdog = Watchdog()
-    while staying and not watchdog.exceeds(_FAREWELL_SECONDS):
-        staying -= {rank for rank, word in world.receive() if isinstance(word, Quit)}
-    world.intact &= not staying
 
 
 class MpiPool:
@@ -117,7 +100,7 @@ class MpiPool:
         return [(slot, lost) for slot in gone]
 
     def close(self) -> None:
-        """The ranks outlive the pool: `dismiss_workers` ends them, whether or not it started."""
+        """The ranks outlive the pool: `World.end_job` frees them, whether or not it started."""
 
     def _slots_of(self, rank: int) -> list[Slot]:
         return [slot for slot in self.slots if slot.worker == rank]

@@ -16,9 +16,9 @@ Device = Literal["auto", "gpu", "cpu"]
 
 @dataclass(frozen=True)
 class Host:
-    """What a process finds around it."""
+    """A node, as one process sees it."""
 
-    host: str
+    name: str
     gpus: tuple[str, ...]
     cores: int
 
@@ -72,18 +72,18 @@ def _visible_gpus() -> tuple[str, ...]:
 def place_ranks(hosts: Sequence[Host], device: Device) -> list[Slot]:
     """Slots for ranks 1 and up. Each takes a GPU that it can see and no neighbour has taken."""
     on_gpu = _use_gpus(hosts, device)
-    neighbours = Counter(host.host for host in hosts)
+    neighbours = Counter(host.name for host in hosts)
     slots: list[Slot] = []
     for worker, host in enumerate(hosts, 1):
-        taken = {slot.allotted_gpu for slot in slots if slot.host == host.host}
+        taken = {slot.allotted_gpu for slot in slots if slot.host == host.name}
         gpu = next((gpu for gpu in host.gpus if gpu not in taken), None)
         if on_gpu and gpu is None:
             raise BadInput(
-                f"{host.host} has {neighbours[host.host]} workers but they see only "
+                f"{host.name} has {neighbours[host.name]} workers but they see only "
                 f"{len(host.gpus)} GPUs. Start one rank for each GPU and one more for the "
                 "master, as slurm/search.sh does, or pass --device cpu."
             )
-        slots.append(Slot(worker, host.host, gpu, on_gpu))
+        slots.append(Slot(worker, host.name, gpu, on_gpu))
     return slots
 
 
@@ -92,7 +92,7 @@ def place_locally(host: Host, device: Device, workers: int | None, threads: int)
     on_gpu = _use_gpus([host], device)
     gpus = host.gpus or (None,)
     count = workers or (len(gpus) if on_gpu else max(1, host.cores // threads))
-    return [Slot(at + 1, host.host, gpus[at % len(gpus)], on_gpu) for at in range(count)]
+    return [Slot(at + 1, host.name, gpus[at % len(gpus)], on_gpu) for at in range(count)]
 
 
 def _use_gpus(hosts: Sequence[Host], device: Device) -> bool:

@@ -13,8 +13,6 @@ from bonsma_hpc.cluster.placement import Slot
 from bonsma_hpc.data.dataset import DataSet
 from bonsma_hpc.trials.messages import Order, Report
 
-POLL_SECONDS = 0.02
-
 Tick = Callable[[], None]
 """Called often during long work. It shows that we are alive, and raises if we must stop."""
 

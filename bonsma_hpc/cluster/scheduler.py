@@ -1,15 +1,21 @@
-"""Hands trainings to trainers, and sees each one through whatever faults it meets."""
+"""Hands trials to trainers, and sees each one through whatever faults it meets."""
 
-import logging
 from collections.abc import Callable
 from typing import Protocol
 
-from bonsma_hpc.cluster.attempts import ATTEMPTS, FailedAttempt, Task, TrainerState
+from bonsma_hpc.cluster.faults import (
+    ATTEMPTS,
+    FailedAttempt,
+    Task,
+    TrainerState,
+    cannot_start,
+    cannot_train,
+)
 from bonsma_hpc.cluster.placement import Slot
 from bonsma_hpc.cluster.pool import Pool, Tick
-from bonsma_hpc.cluster.remedies import cannot_start, cannot_train
 from bonsma_hpc.cluster.watchdog import Watchdog
 from bonsma_hpc.errors import OUT_OF_SPACE_REMEDY, CommandError, Stopped
+from bonsma_hpc.logs import Log
 from bonsma_hpc.trials.messages import (
     Done,
     Fault,
@@ -25,7 +31,7 @@ from bonsma_hpc.trials.trial import Result, Trial
 
 _PAUSE_SECONDS = 8.0
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 class Listener(Protocol):
@@ -54,7 +60,7 @@ class Scheduler:
 
     @property
     def steps_taken(self) -> dict[str, int]:
-        return {s.task.trial.key: s.task.step for s in self._trainers.values() if s.task}
+        return {t.task.trial.key: t.task.step for t in self._trainers.values() if t.task}
 
     def wait_until_ready(self, tick: Tick) -> dict[Slot, Ready]:
         while any(trainer.starting for trainer in self._trainers.values()):
@@ -88,17 +94,17 @@ class Scheduler:
         self._pausing = False
 
     def _dispatch(self) -> None:
-        reserved = {s.slot.device for s in self._trainers.values() if s.task and s.task.alone}
+        reserved = {t.slot.device for t in self._trainers.values() if t.task and t.task.alone}
         for task in list(self._waiting):
-            free = [s for s in self._trainers.values() if not (s.task or s.slot.device in reserved)]
+            free = [t for t in self._trainers.values() if not (t.task or t.slot.device in reserved)]
             if not free:
                 return
             untried = any(not task.failed_in(trainer) for trainer in self._trainers.values())
-            suitable = (s for s in free if not (untried and task.failed_in(s)))
+            suitable = (t for t in free if not (untried and task.failed_in(t)))
             # One that must be alone waits for the trainer that is being restarted for it.
-            usable = [s for s in suitable if not s.starting or (task.alone and s.uncapped)]
+            usable = [t for t in suitable if not t.starting or (task.alone and t.uncapped)]
             trainer = max(
-                usable, key=lambda s: (s.uncapped, s.slot.host not in task.hosts), default=None
+                usable, key=lambda t: (t.uncapped, t.slot.host not in task.hosts), default=None
             )
             if trainer and task.alone:
                 reserved.add(trainer.slot.device)
@@ -110,13 +116,13 @@ class Scheduler:
 
     def _neighbours(self, trainer: TrainerState) -> list[TrainerState]:
         return [
-            s
-            for s in self._trainers.values()
-            if s is not trainer and s.slot.device == trainer.slot.device
+            t
+            for t in self._trainers.values()
+            if t is not trainer and t.slot.device == trainer.slot.device
         ]
 
     def _clear_device(self, trainer: TrainerState) -> bool:
-        """Whether the device is all this trainer's. Idle trainers are restarted to free its memory."""
+        """Whether it has its device to itself. Idle neighbours are restarted to free the memory."""
         others = self._neighbours(trainer)
         for other in others:
             if other.holds_memory and not other.task:

@@ -3,7 +3,6 @@
 The copy is unlinked before it is filled, so it vanishes with its last user however the job ends.
 """
 
-import logging
 import os
 import shutil
 import tempfile
@@ -16,11 +15,12 @@ import psutil
 from bonsma_hpc.cluster.pool import SplitData, Tick
 from bonsma_hpc.data.dataset import DataSet
 from bonsma_hpc.errors import CommandError
+from bonsma_hpc.logs import Log
 from bonsma_hpc.trials.messages import FrameSource
 
 _HEADROOM = 1.25
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 class Site(NamedTuple):

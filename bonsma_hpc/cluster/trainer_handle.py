@@ -91,11 +91,9 @@ class TrainerHandle:
 
     def _start(self) -> None:
         source = self._launch.source
-        isolation = "-I" if sys.flags.isolated else "-P"
-        module = "bonsma_hpc.training.process"
         self._log_start = self._log.seek(0, os.SEEK_END)
         self._process = subprocess.Popen(
-            [sys.executable, isolation, "-m", module, self._launch.model_dump_json()],
+            [*python_running("bonsma_hpc.training.process"), self._launch.model_dump_json()],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -129,6 +127,11 @@ def _open_log(slot: Slot, setup: PoolSetup) -> IO[bytes]:
     if setup.run_folder is None:
         return tempfile.TemporaryFile("a+b", buffering=0)
     return (Layout(setup.run_folder).logs / f"trainer-{slot.worker}.log").open("a+b", 0)
+
+
+def python_running(module: str) -> list[str]:
+    """Without the working folder on its path, where a user's file could shadow a library."""
+    return [sys.executable, "-I" if sys.flags.isolated else "-P", "-m", module]
 
 
 def trainer_environment(gpu: str | None, memory_share: float = 1.0) -> dict[str, str]:

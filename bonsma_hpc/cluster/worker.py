@@ -1,12 +1,13 @@
 """A worker rank: stages the frames, then relays between the master and its trainers."""
 
+import math
 import time
 from collections import deque
-from contextlib import ExitStack, closing, suppress
-from typing import Any
+from contextlib import ExitStack, closing
+from typing import Any, NoReturn
 
-from bonsma_hpc.cluster.mpi import ALIVE_SECONDS, Alive, Assignment, Quit, Unfit
-from bonsma_hpc.cluster.mpi_world import MASTER, World
+from bonsma_hpc.cluster.mpi import ALIVE_SECONDS, Alive, Assignment, Unfit
+from bonsma_hpc.cluster.mpi_world import MASTER, Quit, World
 from bonsma_hpc.cluster.placement import Host, Slot
 from bonsma_hpc.cluster.pool import SplitData
 from bonsma_hpc.cluster.staging import StagedFrames, choose_site
@@ -15,28 +16,34 @@ from bonsma_hpc.errors import CommandError
 
 
 class _Dismissed(Exception):
-    pass
+    def __init__(self, order: Quit) -> None:
+        self.order = order
 
 
 class Worker:
     def __init__(self, world: World) -> None:
         self._world = world
         self._inboxes: dict[int, deque[Any]] = {rank: deque() for rank in range(world.size)}
-        self._spoke_at = time.monotonic()
+        self._spoke_at = math.inf  # Between jobs nobody listens.
 
-    def serve(self) -> None:
-        """Returns when the master says so."""
+    def serve(self) -> Quit:
+        """Work for one job, until the master ends it."""
         self._world.send(MASTER, Host.here())
-        with suppress(_Dismissed), ExitStack() as resources:
-            assignment = self._wait_for(MASTER)
+        try:
+            self._work(self._wait_for(MASTER))
+        except _Dismissed as dismissed:
+            return dismissed.order
+
+    def _work(self, assignment: Assignment) -> NoReturn:
+        self._spoke_at = time.monotonic()
+        with ExitStack() as resources:
             try:
                 trainers = self._prepare(assignment, resources)
             except (CommandError, OSError) as error:
                 self._world.send(MASTER, Unfit(str(error)))
-                self._wait_for(MASTER)
-            else:
-                self._relay(trainers)
-        self._world.send(MASTER, Quit())
+                while True:
+                    self._listen()
+            self._relay(trainers)
 
     def _prepare(self, assignment: Assignment, resources: ExitStack) -> dict[Slot, TrainerHandle]:
         data = assignment.setup.data
@@ -66,7 +73,7 @@ class Worker:
             self._world.send(follower, "filled")
         return staged
 
-    def _relay(self, trainers: dict[Slot, TrainerHandle]) -> None:
+    def _relay(self, trainers: dict[Slot, TrainerHandle]) -> NoReturn:
         orders = self._inboxes[MASTER]
         while True:
             self._listen()
@@ -86,7 +93,8 @@ class Worker:
         if time.monotonic() - self._spoke_at > ALIVE_SECONDS:
             self._world.send(MASTER, Alive())
             self._spoke_at = time.monotonic()
-        for rank, word in self._world.receive():
-            if isinstance(word, Quit):
-                raise _Dismissed
+        messages = self._world.receive()
+        if quits := [word for _, word in messages if isinstance(word, Quit)]:
+            raise _Dismissed(quits[-1])
+        for rank, word in messages:
             self._inboxes[rank].append(word)

@@ -15,6 +15,7 @@ from bonsma_hpc.deploy.quiet import quietly
 from bonsma_hpc.deploy.trained import trained_in
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.runs.layout import Layout
+from bonsma_hpc.runs.reader import StoredRun
 
 Floats = NDArray[np.float32]
 Call = Callable[[Floats], Floats]
@@ -51,7 +52,7 @@ def open_model(path: Path) -> Classifier:
         run = Layout(path.resolve().parent.parent)
         if path.suffix != Format.KERAS or not run.record.exists():
             raise BadInput(f"{path} has no class names. Use a model made by `bonsma export`.")
-        about = trained_in(run, path).about
+        about = trained_in(StoredRun(run.root), path).about
     return Classifier(about, call)
 
 

@@ -53,8 +53,9 @@ def draw_samples(trained: Trained, data: Path | None, test_data: Path | None) ->
 
 
 def _find(recorded: str, run: Path, option: str) -> Path:
-    """Where it was, or else beside the run, with which it may have moved."""
-    for path in (Path(recorded), run.resolve().parent / Path(recorded).name):
+    """Where it was, or else in or beside the run, with which it may have moved."""
+    name = Path(recorded).name
+    for path in (Path(recorded), run / name, run.resolve().parent / name):
         if os.path.exists(path):  # noqa: PTH110 (Path.exists raises in another user's folder)
             return path
     raise DataNotFound(f"The run's data is no longer at {recorded}. Give its place with {option}.")

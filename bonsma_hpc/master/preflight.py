@@ -1,14 +1,13 @@
 """What the user asked for, checked in full before anything is written or trained."""
 
-import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
-from bonsma_hpc.cluster.defaults import CHECKPOINT_STEPS, HANG_SECONDS
 from bonsma_hpc.cluster.pool import PoolSetup, SplitData, Tick
 from bonsma_hpc.errors import BadInput
-from bonsma_hpc.master.entrant import Entrant
+from bonsma_hpc.logs import Log
+from bonsma_hpc.master.options import JobOptions, job_options
+from bonsma_hpc.planning.rehearsal import rehearse
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.record import (
     DataFacts,
@@ -23,10 +22,16 @@ from bonsma_hpc.settings.loading import Choices, resolve
 from bonsma_hpc.settings.schema import Precision, Settings
 from bonsma_hpc.settings.study import Study
 from bonsma_hpc.trials.messages import Ready
+from bonsma_hpc.trials.search_spec import Plugins, SearchSpec
 
-Command = Literal["search", "train", "compare"]
+_ROLES = {
+    "breeds": "is in the first population",
+    "competes": "competes for the front but does not breed: it is no genome of the space, or the "
+    "first population is full",
+    "excluded": "is left out: it is over a size cap, or outside what [space] allows",
+}
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 @dataclass(frozen=True)
@@ -37,13 +42,14 @@ class Request:
     """In a study, those that its arms share."""
     test_data: Path | None = None
     study: Study | None = None
-    max_gpu_hours: float | None = None
-    checkpoint_steps: int = CHECKPOINT_STEPS
-    hang_seconds: float = HANG_SECONDS
+    plugins: Plugins = field(default_factory=dict)
+    options: JobOptions = field(default_factory=lambda: job_options({}))
 
 
 @dataclass(frozen=True)
-class Preflight:
+class Job:
+    """A request that has passed its checks."""
+
     request: Request
     layout: Layout
     stored: RunRecord | None
@@ -51,18 +57,17 @@ class Preflight:
     data: SplitData
     facts: DataFacts
 
-    def entrants(self, precision: Precision) -> list[Entrant]:
-        facts, study = self.facts, self.request.study
+    def searches(self, precision: Precision = "float32") -> list[SearchSpec]:
+        facts, study, plugins = self.facts, self.request.study, self.request.plugins
         return [
-            Entrant(facts.recipes(settings, precision), len(facts.classes), arm)
+            SearchSpec(facts.recipes(settings, precision), len(facts.classes), arm, plugins)
             for arm, settings in (study.searches() if study else [(None, self.settings)])
         ]
 
-    def setup(self, run_folder: Path | None) -> PoolSetup:
-        request, threads = self.request, self.settings.training.threads
-        return PoolSetup(
-            self.data, run_folder, threads, request.checkpoint_steps, request.hang_seconds
-        )
+    def pool_setup(self, run_folder: Path | None) -> PoolSetup:
+        options, threads = self.request.options, self.settings.training.threads
+        hang_seconds = float(options["hang_time"])
+        return PoolSetup(self.data, run_folder, threads, options["checkpoint_steps"], hang_seconds)
 
     def precision(self, trainers: list[Ready]) -> Precision:
         chosen = self.stored.precision if self.stored else self.settings.training.precision
@@ -72,7 +77,7 @@ class Preflight:
         return "bfloat16" if agreed else "float32"
 
 
-def check_request(request: Request, tick: Tick) -> Preflight:
+def check_request(request: Request, tick: Tick = lambda: None) -> Job:
     layout = Layout(request.run.absolute())
     stored = read_record(layout)
     # A study's file says everything, so that its arms and what they share cannot drift apart.
@@ -83,21 +88,44 @@ def check_request(request: Request, tick: Tick) -> Preflight:
     dataset, split, facts = load_run_data(
         request.data, request.test_data, settings, layout, stored.data if stored else None, tick
     )
-    intake = Preflight(request, layout, stored, settings, SplitData(dataset, split), facts)
+    job = Job(request, layout, stored, settings, SplitData(dataset, split), facts)
+    for spec in {spec.arm: spec for spec in job.searches()}.values():
+        _log_known_networks(spec)
     # A migrated search met its limits in the space that it had, and may need no other.
     is_migrated = stored and stored.migrated_from
-    for entrant in intake.entrants("float32"):
-        tick()
-        if not (is_migrated and entrant.settings.network is None):
-            entrant.check()
+    for spec in job.searches():
+        try:
+            if not (spec.given_trials or is_migrated):
+                _require_a_full_trial(spec, tick)
+        except BadInput as error:
+            raise BadInput(f"In the arm {spec.arm!r}: {error}" if spec.arm else error) from error
     log.info(
         "%s: %d classes, frames of %d samples; %d for training, %d for validation, %d for the test",
-        request.data,
-        len(facts.classes),
-        facts.frame_length,
-        *facts.split_frames,
+        *(request.data, len(facts.classes), facts.frame_length, *facts.split_frames),
     )
-    return intake
+    return job
+
+
+def _log_known_networks(spec: SearchSpec) -> None:
+    known = [] if spec.settings.network else spec.known_networks
+    if known and all(each.role == "excluded" for each in known):
+        raise BadInput(f"Every network of --start-from {_ROLES['excluded']}.")
+    for each in known:
+        name = f"{each.network.id} ({each.network.parameters:,} parameters)"
+        say = log.info if each.role == "breeds" else log.warning
+        say("%s starts from %s, which %s", spec.arm or "The search", name, _ROLES[each.role])
+
+
+def _require_a_full_trial(spec: SearchSpec, tick: Tick) -> None:
+    """Finds a size cap that no network can meet, and a budget that trains none."""
+    batches = rehearse(spec.changed(spec.settings.seed, screening=1), tick)
+    if not any(trial.stage == "full" for batch in batches for trial in batch):
+        raise BadInput(
+            "search.max_work is spent before the first full training. Raise it: without it, "
+            "--dry-run gives the work of a whole search."
+            if spec.settings.search.max_work
+            else "The algorithm ends without asking for a full training."
+        )
 
 
 def _require_same_job(
@@ -114,5 +142,5 @@ def _require_same_job(
         require_same_arms(study, request.study)
 
 
-def _command(study: Study | None, network: object) -> Command:
+def _command(study: Study | None, network: object) -> str:
     return "compare" if study else "train" if network else "search"

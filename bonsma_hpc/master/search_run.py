@@ -1,239 +1,227 @@
-"""Takes one search from its first training to its last. A resume replays it from the journal."""
+"""Takes one search from its first trial to its last. A resume replays it from the journal."""
 
-import logging
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from operator import attrgetter
-from typing import TypeVar
 
-from bonsma_hpc.algorithms.dominance import finalists, hypervolume, pareto_front
-from bonsma_hpc.algorithms.protocol import Evaluate, Generation, Scored
-from bonsma_hpc.master.entrant import Entrant
-from bonsma_hpc.master.evaluator import Batch, Evaluator, Results
+from bonsma_hpc.algorithms.dominance import hypervolume
+from bonsma_hpc.algorithms.protocol import Generation, Scored
+from bonsma_hpc.errors import CommandError
+from bonsma_hpc.logs import Log
+from bonsma_hpc.planning.cost_model import CostModel
 from bonsma_hpc.planning.gpu_budget import GpuBudget
-from bonsma_hpc.planning.time_left import Pace
-from bonsma_hpc.runs.outcome import Finalist, GenerationRecord, Outcome, Totals
-from bonsma_hpc.runs.status import Phase
-from bonsma_hpc.runs.writer import RunWriter, member
+from bonsma_hpc.planning.time_left import TimeLeft
+from bonsma_hpc.runs.history import CUT_SHORT, History
+from bonsma_hpc.runs.outcome import GenerationRecord, Outcome, Totals, outcome_path
+from bonsma_hpc.runs.status import FrontMember, Member, Phase
+from bonsma_hpc.runs.writer import RunWriter
+from bonsma_hpc.trials.search_loop import SPENT, SearchLoop
+from bonsma_hpc.trials.search_spec import SearchSpec
 from bonsma_hpc.trials.trial import Result, Trial
-from bonsma_hpc.trials.work import SPENT, work_of
 
-_CUT_SHORT = "the rest of --max-gpu-hours is kept for the final training"
+_CHANGED = "%s: its seed no longer asks for the trainings that it did, as after an upgrade. "
+_MAY_DIFFER = " The rest may differ from what that release would have found."
 _STARTS_OVER = (
-    "%s began under an earlier release, with another radio space. It is made anew in today's, and "
-    "the %d fully trained networks that are known to be its own compete for the front. The rest "
-    "may differ from what that release would have found."
+    "It is made anew, and the %d networks that it had fully trained compete for the front."
 )
-_ONLY_FINALS = (
-    "%s ended under an earlier release, and only its final training is left. The rest may differ "
-    "from what that release would have found."
-)
+_ONLY_FINALS = "It had ended, so only its final training is left."
 
 _UNDERFUNDED = "No full training fitted in the budget. Start a new run with more search.max_work."
 _ALL_DIVERGED = (
     "Every network diverged. Start a new run with a lower training.learning_rate, "
     "or with training.scale_input = true."
 )
+_FINALS_DIVERGED = (
+    "Every network diverged in its final training. Run the command again with "
+    "fewer steps for it, or start a new run with a lower training.learning_rate."
+)
 
-Value = TypeVar("Value")
-Waiting = Generator[Batch, Results, Value]
-
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
-class Campaign:
+class SearchRun:
     def __init__(
-        self,
-        entrant: Entrant,
-        workshop: Evaluator,
-        ledger: RunWriter,
-        allowance: GpuBudget,
-        workers: int,
-        on_generation: Callable[[Generation, GenerationRecord], None] = lambda *_: None,
+        self, spec: SearchSpec, writer: RunWriter, costs: CostModel, budget: GpuBudget, workers: int
     ) -> None:
         """Its estimates of time are for that many `workers`."""
-        self.settings = entrant.settings
-        self.outcome = Outcome()
+        self.spec = spec
         self.phase: Phase = "search"
-        self.asked: dict[str, Trial] = {}
-        self._entrant = entrant
-        self._objective = self.settings.search.objective
-        self._final_recipe = entrant.recipes.final
-        self._workshop = workshop
-        self._ledger = ledger
-        self._allowance = allowance
-        self._workers = workers
-        self._on_generation = on_generation
-        self._pace = Pace(self.settings)
-        self._front: list[Scored] = []
-        self._finals = entrant.given_trainings
-        self._in_hand: Sequence[Trial] = []
-        # A choice made under the cap stands for as long as the limits that led to it do.
-        self._limits = [
-            allowance.hours,
-            self.settings.search.generations,
-            self.settings.final.model_dump(mode="json"),
-        ]
-        plans = [plan for plan in ledger.of_type("plan") if plan["limits"] == self._limits]
-        self._plan = plans[-1] if plans else None
-
-    def run(self) -> Waiting[None]:
-        outcome = self.outcome
-        if not self._finals:
-            outcome.reason = self._inherit() or (yield from self._follow())
-            if not self._front:
-                outcome.failure = _UNDERFUNDED if outcome.reason == SPENT else _ALL_DIVERGED
-                return
-        finals = self._choose_finals()
-        self.phase = "final"
-        results = yield from self._train(Batch(finals))
-        assert results is not None
-        if finals:
-            trained = zip(finals, results, strict=True)
-            members = [_finalist(*pair) for pair in trained if not pair[1].diverged]
-            outcome.front = sorted(members, key=attrgetter(self._objective))
-            if not members:
-                outcome.failure = (
-                    "Every network diverged in its final training. Run the command again with "
-                    "fewer steps for it, or start a new run with a lower training.learning_rate."
-                )
-
-    def seconds_left(self) -> float | None:
-        if not self._workshop.costs.is_measured:
-            return None
-        in_hand = self._workshop.seconds_left(self._in_hand, self._workers)
-        if self.phase == "final":
-            return in_hand
-        search = self._pace.seconds_left(in_hand, self.outcome.tallies[-1].work)
-        final = self._workshop.seconds_left(self._finals, self._workers)
-        return None if search is None else search + final
-
-    def _inherit(self) -> str | None:
-        """Take over a search that cannot be replayed. Gives the reason if it had ended."""
-        if not (inheritance := self._entrant.inheritance):
-            return None
-        stored, outcome = inheritance.stored, self.outcome
-        is_cap_raised = (self._allowance.hours or 0) > (stored.gpu_hours or 0)
-        ended = inheritance.has_ended(self.settings) and not (
-            is_cap_raised and stored.outcome.reason == _CUT_SHORT
-        )
-        kept = inheritance.chosen(self.settings.final) if ended else inheritance.competitors
-        results = [(training.network, self._ledger.results[training.key]) for training in kept]
-        scores = [Scored(n, r.validation_accuracy, r.diverged is not None) for n, r in results]
-        self._set_front(pareto_front(scores, self._objective))
-        self.asked |= inheritance.trainings
-        name = f"{stored.arm}, seed {stored.seed}," if stored.arm else "This search"
-        if not ended:
-            log.warning(_STARTS_OVER, name, len(kept))
-            return None
-        if self._workshop.missing(self._finals):
-            log.warning(_ONLY_FINALS, name)
-        outcome.milestones = stored.outcome.milestones
-        if len(stored.outcome.tallies) > 1:
-            outcome.tallies, outcome.seconds = stored.outcome.tallies, stored.outcome.seconds
-        else:
-            self._count(list(inheritance.trainings.values()))
-        return stored.outcome.reason
-
-    def _follow(self) -> Waiting[str]:
-        search = self._entrant.search()
-        scores: list[Scored] | None = None
-        while True:
-            try:
-                request = search.send(scores)
-            except StopIteration as end:
-                return str(end.value)
-            if isinstance(request, Generation):
-                scores = None
-                self._complete(request)
-            elif (scores := (yield from self._evaluate(request))) is None:
-                return _CUT_SHORT
-
-    def _evaluate(self, request: Evaluate) -> Waiting[list[Scored] | None]:
-        """None if the allowance ends the search here."""
-        trainings = self._entrant.recipes.for_request(request)
-        if self._plan and self._batches == self._plan["batches"]:
-            return None
-        if self._workshop.missing(trainings) and not self._affords(trainings, request):
-            return None
-        fresh = {t.key: t for t in trainings if t.key not in self.asked}
-        results = yield from self._train(Batch(trainings, lambda: self._affords([], request)))
-        if results is None:
-            self.asked = {key: t for key, t in self.asked.items() if key not in fresh}
-            return None
-        scores = [
-            Scored(network, result.validation_accuracy, result.diverged is not None, short)
-            for (network, short), result in zip(request.entries, results, strict=True)
-        ]
-        self._set_front(pareto_front(self._front + scores, self._objective))
-        self._count(list(fresh.values()))
-        return scores
-
-    def _train(self, batch: Batch) -> Waiting[Results]:
-        self.asked |= {training.key: training for training in batch.trainings}
-        self._in_hand = batch.trainings
-        return (yield batch)
+        self.is_finished = False
+        self.batches = self._run()
+        """Take the next once all of one's results are in the journal, or it `is_over_budget`."""
+        self._writer, self._costs, self._budget, self._workers = writer, costs, budget, workers
+        self._history = History(writer, spec.arm, spec.settings, budget.hours)
+        self._objective = spec.settings.search.objective
+        self._start()
 
     @property
-    def _batches(self) -> int:
+    def trials(self) -> dict[str, Trial]:
+        """All that it has asked for, by key."""
+        return self._loop.trials | {trial.key: trial for trial in self._in_hand}
+
+    def is_over_budget(self, adding: Sequence[Trial] = ()) -> bool:
+        """Whether the search must end now, for its final training to fit under the cap."""
+        if self._budget.hours is None or self.phase == "final":
+            return False
+        if self._loop.front:
+            return not self._budget.affords(adding, self._loop.final_trials())
+        # With nothing to show yet the search goes on, unless even one small model is out of reach.
+        networks = [trial.network for trial in self._in_hand]
+        if networks and (recipe := self.spec.recipes.final) and self._costs.is_measured:
+            self._budget.trim([Trial(min(networks, key=attrgetter("macs")), recipe)])
+        return False
+
+    def seconds_left(self, steps_taken: Mapping[str, int]) -> float | None:
+        def seconds(trials: Sequence[Trial]) -> float:
+            return self._costs.makespan(self._writer.missing(trials), self._workers, steps_taken)
+
+        if not self._costs.is_measured:
+            return None
+        if self.phase == "final":
+            return seconds(self._in_hand)
+        search = self._time_left.seconds(seconds(self._in_hand), self.outcome.tallies[-1].work)
+        return None if search is None else search + seconds(self._loop.final_trials())
+
+    def _start(self) -> None:
+        self.outcome = Outcome()
+        self._loop = SearchLoop(self.spec, self._record_generation)
+        self._time_left = TimeLeft(self.spec.settings)
+        self._in_hand: Sequence[Trial] = []
+
+    def _run(self) -> Iterator[Sequence[Trial]]:
+        reason = None
+        while self.spec.settings.network is None:
+            if reason := self._take_over() or (yield from self._search()):
+                break
+            self._history.carry_over()
+            self._start()
+        outcome = self.outcome
+        outcome.reason, self.phase = reason, "final"
+        if reason and not self._loop.front:
+            outcome.failure = _UNDERFUNDED if reason == SPENT else _ALL_DIVERGED
+        elif finals := self._choose_finals():
+            self._in_hand = finals
+            yield finals
+            trained = [(t, r) for t in finals if not (r := self._writer.results[t.key]).diverged]
+            members = (_trained_member(*pair) for pair in trained)
+            outcome.front = sorted(members, key=attrgetter(self._objective))
+            outcome.failure = None if trained else _FINALS_DIVERGED
+        self._finish()
+
+    def _search(self) -> Generator[Sequence[Trial], None, str | None]:
+        """Gives the reason why it ended, or None if it departs from the journal."""
+        end, missing = self._history.end, self._writer.missing
+        for batch in self._loop:
+            if end and self._batches_done == end.batches:
+                return CUT_SHORT if end.reason in (CUT_SHORT, None) else None
+            if not self._history.follows(self._batches_done, batch):
+                return None
+            self._in_hand = batch
+            if not (missing(batch) and self.is_over_budget(batch)):
+                yield batch
+            self._in_hand = []
+            if missing(batch):
+                return CUT_SHORT
+            self._count(self._tell(batch))
+        return None if end and self._batches_done < end.batches else self._loop.reason
+
+    def _take_over(self) -> str | None:
+        """Start from what was carried over, if anything was. Gives the reason if that had ended."""
+        if not (carried := self._history.carried):
+            return None
+        competitors = self._history.competitors(carried, self.spec.recipes.search)
+        self._tell(competitors)
+        self._loop.trials.clear()  # If the search asks for them again, they count as its work.
+        if not self._history.has_ended(carried):
+            log.warning(_CHANGED + _STARTS_OVER + _MAY_DIFFER, self.spec, len(competitors))
+            return None
+        trials = self._history.trials(carried.keys)
+        self._loop.trials |= {trial.key: trial for trial in trials}
+        if self._writer.missing(self._loop.final_trials()):
+            log.warning(_CHANGED + _ONLY_FINALS + _MAY_DIFFER, self.spec)
+        self.outcome = carried.outcome.model_copy(deep=True, update={"front": self.outcome.front})
+        if not self._batches_done:
+            self._count(trials)
+        return carried.outcome.reason
+
+    @property
+    def _batches_done(self) -> int:
         return len(self.outcome.tallies) - 1
 
-    def _count(self, fresh: list[Trial]) -> None:
-        self._pace.add_batch(self._workshop.seconds_for(fresh, self._workers))
-        outcome = self.outcome
-        outcome.seconds += sum(self._ledger.results[training.key].seconds for training in fresh)
-        work = outcome.tallies[-1].work + sum(map(work_of, fresh))
-        volume = hypervolume(self._front, self._objective)
-        trainings = outcome.tallies[-1].trainings + len(fresh)
-        outcome.tallies.append(Totals(trainings=trainings, work=work, hypervolume=volume))
+    def _tell(self, batch: Sequence[Trial]) -> list[Trial]:
+        new = self._loop.tell(batch, [self._writer.results[trial.key] for trial in batch])
+        self.outcome.front = [FrontMember(**dict(_member(scored))) for scored in self._loop.front]
+        return new
 
-    def _affords(self, batch: Sequence[Trial], request: Evaluate) -> bool:
-        if self._allowance.hours is None:
-            return True
-        if self._front:
-            return self._allowance.affords(batch, self._finals)
-        # With nothing to show yet the search goes on, unless even one small model is out of reach.
-        if self._final_recipe and self._workshop.costs.is_measured:
-            cheapest = min((network for network, _ in request.entries), key=attrgetter("macs"))
-            self._allowance.trim([Trial(cheapest, self._final_recipe)])
-        return True
+    def _count(self, new: Sequence[Trial]) -> None:
+        self._time_left.add_batch(self._costs.makespan(new, self._workers))
+        self.outcome.seconds += sum(self._writer.results[trial.key].seconds for trial in new)
+        before = self.outcome.tallies[-1]
+        totals = Totals(
+            trainings=before.trainings + len(new),
+            work=before.work + sum(trial.work for trial in new),
+            hypervolume=hypervolume(self._loop.front, self._objective),
+        )
+        self.outcome.tallies.append(totals)
 
-    def _set_front(self, front: list[Scored]) -> None:
-        self._front = front
-        self.outcome.front = [Finalist(**member(scored).model_dump()) for scored in front]
-        if recipe := self._final_recipe:
-            chosen = finalists(front, self.settings.final, self._objective)
-            self._finals = [Trial(scored.network, recipe) for scored in chosen]
-
-    def _complete(self, generation: Generation) -> None:
-        milestone = GenerationRecord(
+    def _record_generation(self, generation: Generation) -> None:
+        record = GenerationRecord(
             generation=generation.number,
             hausdorff_distance=generation.hausdorff_distance,
-            population=[member(scored) for scored in generation.population],
-            **self.outcome.tallies[-1].model_dump(),
+            population=[_member(scored) for scored in generation.population],
+            **dict(self.outcome.tallies[-1]),
         )
-        self.outcome.milestones.append(milestone)
-        self._pace.end_generation()
-        self._on_generation(generation, milestone)
+        self.outcome.milestones.append(record)
+        self._time_left.end_generation()
+        if self.spec.arm:
+            return
+        is_new = not self._writer.layout.generation(generation.number).exists()
+        self._writer.write_generation(record, generation.heritage)
+        if is_new:
+            best = max(generation.population, key=attrgetter("accuracy"))
+            log.info(
+                "Generation %d is complete; its best has %s on validation with %s parameters",
+                *(generation.number, f"{best.accuracy:.1%}", f"{best.parameters:,}"),
+            )
 
     def _choose_finals(self) -> list[Trial]:
-        if self._allowance.hours is None:
-            return self._finals
-        planned = [t for t in self._finals if self._plan and t.network.id in self._plan["ids"]]
-        if planned:
+        """The choice stands for as long as the limits that led to it do."""
+        wanted, end = self._loop.final_trials(), self._history.end
+        if planned := [trial for trial in wanted if end and trial.network.id in end.ids]:
             return planned
-        finals = self._allowance.trim(self._finals)
-        ids = [training.network.id for training in finals]
-        self._ledger.record("plan", limits=self._limits, batches=self._batches, ids=ids)
-        if dropped := len(self._finals) - len(finals):
+        finals = self._budget.trim(wanted)
+        if dropped := len(wanted) - len(finals):
             log.warning("--max-gpu-hours leaves %d networks of the front untrained", dropped)
+        self._history.record_end(self._batches_done, self.outcome.reason, finals)
         return finals
 
+    def _finish(self) -> None:
+        outcome, writer = self.outcome, self._writer
+        self.is_finished = True
+        networks = {t.network.id: t.network for t in self.trials.values()}
+        networks |= {scored.network.id: scored.network for scored in self._loop.front}
+        for member in outcome.front:
+            writer.write_derived(writer.layout.network(member.id), networks[member.id])
+        if self.spec.arm:
+            is_new = not (path := outcome_path(writer.layout, self.spec.settings)).exists()
+            writer.write_derived(path, outcome)
+            if outcome.failure:
+                log.warning("%s has no result. %s", self.spec, outcome.failure)
+            elif is_new:
+                log.info("Finished: %s", self.spec)
+            return
+        if outcome.reason:
+            log.info("The search ended because %s", outcome.reason)
+        writer.drop_generations_from(max((g.generation + 1 for g in outcome.milestones), default=0))
+        if outcome.failure:
+            raise CommandError(outcome.failure)
 
-def _finalist(training: Trial, result: Result) -> Finalist:
+
+def _member(scored: Scored) -> Member:
+    sizes = {name: getattr(scored.network, name) for name in ("id", "parameters", "macs")}
+    return Member(**sizes, validation_accuracy=scored.accuracy)
+
+
+def _trained_member(trial: Trial, result: Result) -> FrontMember:
     assert result.model
-    return Finalist(
-        **member(Scored(training.network, result.validation_accuracy)).model_dump(),
-        test_accuracy=result.test_accuracy,
-        model=result.model.file,
-        by_snr=tuple(result.assessment.by_snr) if result.assessment else (),
-    )
+    member = _member(Scored(trial.network, result.validation_accuracy))
+    return FrontMember(**dict(member), test_accuracy=result.test_accuracy, model=result.model.file)

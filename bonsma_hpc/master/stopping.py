@@ -1,39 +1,40 @@
-"""Everything that asks the master to stop: signals, its time limit, the Slurm script."""
+"""Everything that asks the master to stop: its caller, its time limit, the Slurm script."""
 
-import signal
 import time
+from collections.abc import Callable
 
 from bonsma_hpc.cluster.slurm import SlurmScript
 from bonsma_hpc.errors import Stopped
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 _BEAT_SECONDS = 1.0
 
 
 class StopConditions:
-    def __init__(self, time_limit: float | None = None) -> None:
-        self.script = SlurmScript()
+    def __init__(
+        self, time_limit: float | None = None, should_stop: Callable[[], object] | None = None
+    ) -> None:
+        self._script = SlurmScript()
         self._began = time.monotonic()
         self._time_limit = time_limit
+        self._should_stop = should_stop
         self._beat_at = -_BEAT_SECONDS
-        self._reason: str | None = None
-        for number in STOP_SIGNALS:
-            signal.signal(number, self._on_signal)
 
     @property
     def elapsed(self) -> float:
         return time.monotonic() - self._began
 
     def tick(self) -> None:
+        if reason := self._reason():
+            raise Stopped(f"Stopped {reason}. The same command goes on from here.")
+
+    def _reason(self) -> str | None:
         if self.elapsed - self._beat_at >= _BEAT_SECONDS:
             self._beat_at = self.elapsed
-            self.script.beat()
-            if self.script.asks_to_stop():
-                self._reason = "at the job script's request"
+            self._script.beat()
+            if self._script.asks_to_stop():
+                return "at the job script's request"
         if self._time_limit and self.elapsed > self._time_limit:
-            self._reason = "at the time limit"
-        if self._reason:
-            raise Stopped(f"Stopped {self._reason}. The same command goes on from here.")
-
-    def _on_signal(self, number: int, frame: object) -> None:
-        self._reason = f"by {signal.Signals(number).name}"
+            return "at the time limit"
+        if asker := self._should_stop and self._should_stop():
+            return f"by {asker if isinstance(asker, str) else 'the caller'}"
+        return None

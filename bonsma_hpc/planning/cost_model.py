@@ -1,7 +1,7 @@
-"""How long trainings take, learnt from those that have run. It never touches a result."""
+"""How long trials take, learnt from those that have run. It never touches a result."""
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from statistics import median
 
 import numpy as np
@@ -25,21 +25,32 @@ class CostModel:
     def is_measured(self) -> bool:
         return bool(self._timed)
 
-    def observe(self, training: Trial, result: Result) -> None:
+    def observe(self, trial: Trial, result: Result) -> None:
         if result.step_seconds > 0:
-            self._timed[training.network.id] = training, result
+            self._timed[trial.network.id] = trial, result
             self._fit = None
 
-    def seconds(self, training: Trial, steps_done: int = 0) -> float:
-        steps = training.recipe.steps - steps_done
+    def seconds(self, trial: Trial, steps_done: int = 0) -> float:
+        steps = trial.recipe.steps - steps_done
         setups = 1
-        if training.recipe.final:
+        if trial.recipe.final:
             steps, setups = steps + _FINISHING_STEPS, setups + _FINISHING_SETUPS
-        if timed := self._timed.get(training.network.id):
+        if timed := self._timed.get(trial.network.id):
             return setups * timed[1].setup_seconds + steps * timed[1].step_seconds
         self._fit = self._fit or self._refit()
         setup, weights = self._fit
-        return setups * setup + steps * float(_features(training) @ weights)
+        return setups * setup + steps * float(_features(trial) @ weights)
+
+    def makespan(
+        self, trials: Iterable[Trial], workers: int, steps_done: Mapping[str, int] = {}
+    ) -> float:
+        """How long a batch takes if the longest trial always goes to the first free worker."""
+        free_at = [0.0] * workers
+        for seconds in sorted(
+            (self.seconds(t, steps_done.get(t.key, 0)) for t in trials), reverse=True
+        ):
+            heapq.heapreplace(free_at, free_at[0] + seconds)
+        return max(free_at)
 
     def _refit(self) -> tuple[float, np.ndarray]:
         recent = list(self._timed.values())[-_RECENT:]
@@ -54,15 +65,7 @@ class CostModel:
         return median(result.setup_seconds for _, result in recent), _PRIOR * scales
 
 
-def _features(training: Trial) -> np.ndarray:
-    network = training.network
-    frames = training.recipe.batch_size
+def _features(trial: Trial) -> np.ndarray:
+    network = trial.network
+    frames = trial.recipe.batch_size
     return np.array([1.0, frames * network.macs, frames * network.activations])
-
-
-def makespan(seconds: Iterable[float], workers: int) -> float:
-    """How long a batch takes if the longest training always goes to the first free worker."""
-    free_at = [0.0] * workers
-    for duration in sorted(seconds, reverse=True):
-        heapq.heapreplace(free_at, free_at[0] + duration)
-    return max(free_at)

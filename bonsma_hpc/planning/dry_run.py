@@ -1,25 +1,25 @@
 """`--dry-run`: what a search would cost, from a rehearsal and a few timed steps."""
 
-import logging
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 from operator import attrgetter
 
 from bonsma_hpc.cluster.placement import Slot, count_devices
-from bonsma_hpc.cluster.pool import Pool, Tick
+from bonsma_hpc.cluster.pool import Pool, PoolSetup, Tick
 from bonsma_hpc.cluster.scheduler import Scheduler
-from bonsma_hpc.master.preflight import Preflight
+from bonsma_hpc.logs import Log
 from bonsma_hpc.planning.cost_model import CostModel
-from bonsma_hpc.planning.forecast import duration, forecast
-from bonsma_hpc.trials.messages import Fault
+from bonsma_hpc.planning.rehearsal import duration, rehearse
+from bonsma_hpc.trials.messages import Fault, Ready
+from bonsma_hpc.trials.search_spec import SearchSpec
 from bonsma_hpc.trials.trial import Result, Trial
-from bonsma_hpc.trials.work import work_of
 
 _TIMED_NETWORKS = 6
 _TIMED_STEPS = 50
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,11 @@ class Estimate:
     final_trainings: int
     final_seconds: float
 
+    @property
+    def gpu_hours(self) -> float:
+        """On CPUs, worker-hours."""
+        return (self.search_seconds + self.final_seconds) * self.devices / 3600
+
 
 class Stopwatch:
     """Learns costs from a scheduler, and records nothing."""
@@ -41,54 +46,51 @@ class Stopwatch:
     def __init__(self) -> None:
         self.costs = CostModel()
 
-    def on_result(self, training: Trial, result: Result, slot: Slot) -> None:
-        self.costs.observe(training, result)
+    def on_result(self, trial: Trial, result: Result, slot: Slot) -> None:
+        self.costs.observe(trial, result)
 
-    def on_fault(self, training: Trial | None, fault: Fault, slot: Slot) -> None:
+    def on_fault(self, trial: Trial | None, fault: Fault, slot: Slot) -> None:
         log.warning("%s failed: %s", slot, fault.detail)
 
     def on_checkpoint(self) -> None:
         """There are none, since a dry run has no folder."""
 
 
-def estimate(intake: Preflight, pool: Pool, tick: Tick) -> Estimate:
+def estimate(
+    searches: Callable[[list[Ready]], list[SearchSpec]], pool: Pool, setup: PoolSetup, tick: Tick
+) -> Estimate:
+    """`searches` gives them in the precision that suits these trainers."""
     stopwatch = Stopwatch()
-    scheduler = Scheduler(pool, stopwatch)
+    scheduler, costs = Scheduler(pool, stopwatch), stopwatch.costs
     with closing(pool):
-        pool.start(intake.setup(None), tick)
+        pool.start(setup, tick)
         trainers = list(scheduler.wait_until_ready(tick).values())
-        entrants = intake.entrants(intake.precision(trainers))
-        arms = {entrant.arm: entrant for entrant in entrants}
-        plans = {arm: forecast(entrant) for arm, entrant in arms.items()}
-        searched = {arm: list(chain(*plan.batches)) for arm, plan in plans.items()}
+        specs = searches(trainers)
+        arms = {spec.arm: spec for spec in specs}
+        plans = {arm: list(rehearse(spec, tick)) for arm, spec in arms.items()}
+        searched = {arm: list(chain(*batches[:-1])) for arm, batches in plans.items()}
         by_size = sorted(chain(*searched.values()), key=attrgetter("network.macs"))
         stride = max(1, len(by_size) // _TIMED_NETWORKS)
-        given = chain(*(entrant.given_trainings for entrant in arms.values()))
-        samples = [_briefly(training) for training in (*by_size[stride // 2 :: stride], *given)]
+        given = chain(*(spec.given_trials for spec in arms.values()))
+        samples = [_briefly(trial) for trial in (*by_size[stride // 2 :: stride], *given)]
         log.info("Timing %d steps of %d networks", _TIMED_STEPS, len(samples))
-        scheduler.submit(samples, stopwatch.costs.seconds)
+        scheduler.submit(samples, costs.seconds)
         while scheduler.tasks:
             tick()
             scheduler.advance()
-
-    seeds = len(entrants) // len(arms)
-
-    def seconds(searches: list[list[list[Trial]]]) -> float:
-        chains = [[list(map(stopwatch.costs.seconds, b)) for b in batches] for batches in searches]
-        return duration(chains * seeds, len(pool.slots))
-
+    seeds, workers = len(specs) // len(arms), len(pool.slots)
     return Estimate(
         hardware=", ".join(sorted({trainer.hardware for trainer in trainers})),
-        workers=len(pool.slots),
+        workers=workers,
         devices=count_devices(pool.slots),
         trainings=seeds * len(by_size),
-        work={arm: sum(map(work_of, asked)) for arm, asked in searched.items() if asked},
-        search_seconds=seconds([plan.batches for plan in plans.values()]),
-        final_trainings=seeds * sum(len(plan.finals) for plan in plans.values()),
-        final_seconds=seconds([[plan.finals] for plan in plans.values()]),
+        work={arm: sum(t.work for t in trials) for arm, trials in searched.items() if trials},
+        search_seconds=duration([each[:-1] for each in plans.values()], seeds, workers, costs),
+        final_trainings=seeds * sum(len(batches[-1]) for batches in plans.values()),
+        final_seconds=duration([each[-1:] for each in plans.values()], seeds, workers, costs),
     )
 
 
-def _briefly(training: Trial) -> Trial:
+def _briefly(trial: Trial) -> Trial:
     brief = {"steps": _TIMED_STEPS, "validate_every": 0, "max_validation_frames": 1, "final": False}
-    return Trial(training.network, training.recipe.model_copy(update=brief))
+    return Trial(trial.network, trial.recipe.model_copy(update=brief))

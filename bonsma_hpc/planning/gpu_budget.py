@@ -4,7 +4,8 @@ import copy
 from collections.abc import Sequence
 
 from bonsma_hpc.errors import CommandError
-from bonsma_hpc.planning.cost_model import CostModel, makespan
+from bonsma_hpc.planning.cost_model import CostModel
+from bonsma_hpc.runs.events import CapSet
 from bonsma_hpc.runs.writer import RunWriter
 from bonsma_hpc.trials.trial import Trial
 
@@ -15,16 +16,15 @@ _SPENDING_MARGIN = 1.15
 
 class GpuBudget:
     def __init__(
-        self, hours: float | None, ledger: RunWriter, costs: CostModel, workers: int, devices: int
+        self, hours: float | None, writer: RunWriter, costs: CostModel, workers: int, devices: int
     ) -> None:
         """Without `hours`, the run's last cap stands."""
-        earlier = next((entry["hours"] for entry in reversed(ledger.of_type("cap"))), None)
-        if hours and hours != earlier:
-            ledger.record("cap", hours=hours)
-        self.hours: float | None = hours or earlier
-        self._ledger = ledger
+        if hours and hours != writer.gpu_hours_cap:
+            writer.record(CapSet(hours=hours))
+        self.hours = writer.gpu_hours_cap
+        self._writer = writer
         self._costs = costs
-        self._workers = workers
+        self.workers = workers
         self._devices = devices
 
     def lifted(self) -> "GpuBudget":
@@ -40,16 +40,14 @@ class GpuBudget:
             )
 
     def affords(self, batch: Sequence[Trial], finals: Sequence[Trial]) -> bool:
-        if self.hours is None:
-            return True
         return self._price(batch) + _SAVING_MARGIN * self._price(finals) <= self._left()
 
     def trim(self, finals: Sequence[Trial]) -> list[Trial]:
         """As many as fit, in their order of priority."""
         kept: list[Trial] = []
-        for training in finals:
-            if _SPENDING_MARGIN * self._price([*kept, training]) <= self._left():
-                kept.append(training)
+        for trial in finals:
+            if _SPENDING_MARGIN * self._price([*kept, trial]) <= self._left():
+                kept.append(trial)
         if finals and not kept:
             raise CommandError(
                 f"What is left of {self.hours:g} GPU-hours cannot pay for one final training. "
@@ -59,11 +57,9 @@ class GpuBudget:
 
     def _left(self) -> float:
         cap = float("inf") if self.hours is None else self.hours * 3600
-        return cap - self._ledger.device_seconds
+        return cap - self._writer.device_seconds
 
-    def _price(self, trainings: Sequence[Trial]) -> float:
+    def _price(self, trials: Sequence[Trial]) -> float:
         """Idle devices are paid for too."""
-        unpaid = (training for training in trainings if training.key not in self._ledger.results)
-        saved = self._ledger.saved_steps
-        seconds = (self._costs.seconds(training, saved.get(training.key, 0)) for training in unpaid)
-        return makespan(seconds, self._workers) * self._devices
+        unpaid = self._writer.missing(trials)
+        return self._costs.makespan(unpaid, self.workers, self._writer.saved_steps) * self._devices

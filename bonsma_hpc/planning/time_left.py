@@ -2,16 +2,16 @@
 
 from bonsma_hpc.settings.schema import Settings
 
-# A generation costs about this many initial populations; a race starts with two batches.
-_LOCAL_SEARCH_GUESS, _RACING_GUESS = 2.5, 0.5
+# A generation costs about this many initial populations. Halving's first has two batches.
+_LOCAL_SEARCH_GUESS, _HALVING_GUESS = 2.5, 0.5
 
 
-class Pace:
+class TimeLeft:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings.search
         has_local_search = settings.algorithm == "bonsma" and settings.search.local_search_mutants
         guess = _LOCAL_SEARCH_GUESS if has_local_search else 1.0
-        self._guess = _RACING_GUESS if settings.search.racing else guess
+        self._guess = _HALVING_GUESS if settings.search.racing else guess
         self._generation_seconds = [0.0]
 
     def add_batch(self, seconds: float) -> None:
@@ -20,7 +20,7 @@ class Pace:
     def end_generation(self) -> None:
         self._generation_seconds.append(0.0)
 
-    def seconds_left(self, in_hand: float, work: int) -> float | None:
+    def seconds(self, in_hand: float, work: int) -> float | None:
         """If the search runs to its last generation, or to the end of its work."""
         settings = self._settings
         *complete, current = self._generation_seconds

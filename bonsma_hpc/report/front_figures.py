@@ -16,7 +16,7 @@ from bonsma_hpc.report.figures import (
     log_axis,
     percent_axis,
 )
-from bonsma_hpc.report.stored_run import Pick, StoredRun
+from bonsma_hpc.report.reported_run import Pick, ReportedRun
 from bonsma_hpc.settings.schema import Objective
 from bonsma_hpc.trials.trial import Assessment, Score
 
@@ -25,7 +25,7 @@ _MOST_CLASSES_WITH_FIGURES, _MOST_CLASSES_WITH_NAMES = 26, 40
 _LONGEST_NAME = 20
 
 
-def draw_front(run: StoredRun, figure: Figure) -> None:
+def draw_front(run: ReportedRun, figure: Figure) -> None:
     objective = run.settings.search.objective
     other: Objective = "macs" if objective == "parameters" else "parameters"
     main, side = figure.subplots(1, 2, sharey=True, width_ratios=(3, 2))
@@ -36,11 +36,11 @@ def draw_front(run: StoredRun, figure: Figure) -> None:
     figure.legend(*main.get_legend_handles_labels(), loc="outside upper left", ncols=3)
 
 
-def _draw_front_against(run: StoredRun, axes: Axes, size: Objective, joined: bool) -> None:
-    tried = [e for e in run.results if run.stage(e) == "full" and not e["diverged"]]
+def _draw_front_against(run: ReportedRun, axes: Axes, size: Objective, joined: bool) -> None:
+    tried = [trial for trial in run.trials if trial.stage == "full" and not trial.diverged]
     axes.plot(
-        [entry[size] for entry in tried],
-        [entry["validation_accuracy"] for entry in tried],
+        [getattr(trial, size) for trial in tried],
+        [trial.validation_accuracy for trial in tried],
         "o",
         color=FAINT,
         markeredgewidth=0,
@@ -74,7 +74,7 @@ def _draw_front_against(run: StoredRun, axes: Axes, size: Objective, joined: boo
     log_axis(axes, "x")
 
 
-def draw_by_snr(run: StoredRun, figure: Figure) -> None:
+def draw_by_snr(run: ReportedRun, figure: Figure) -> None:
     axes = figure.subplots()
     for pick, assessment in run.assessed:
         _draw_scores(axes, pick, [score.snr for score in assessment.by_snr], assessment.by_snr)
@@ -82,7 +82,7 @@ def draw_by_snr(run: StoredRun, figure: Figure) -> None:
     _finish_scores(run, figure, axes)
 
 
-def draw_offsets(run: StoredRun, figure: Figure) -> None:
+def draw_offsets(run: ReportedRun, figure: Figure) -> None:
     axes = figure.subplot_mosaic("pt;ff" if run.has_time_shifts else "p;f", sharey=True)
     phase, frequency = axes["p"], axes["f"]
     for pick, assessment in run.assessed:
@@ -113,7 +113,7 @@ def _draw_scores(
     )
 
 
-def _finish_scores(run: StoredRun, figure: Figure, axes: Axes) -> None:
+def _finish_scores(run: ReportedRun, figure: Figure, axes: Axes) -> None:
     axes.axhline(1 / len(run.data.classes), color=MUTED, linewidth=1, linestyle=":", label="Chance")
     axes.set(ylabel="Test accuracy", ylim=(0, 1))
     percent_axis(axes)
@@ -126,7 +126,7 @@ def _finish_scores(run: StoredRun, figure: Figure, axes: Axes) -> None:
     )
 
 
-def draw_confusion(run: StoredRun, pick: Pick, assessment: Assessment, figure: Figure) -> None:
+def draw_confusion(run: ReportedRun, pick: Pick, assessment: Assessment, figure: Figure) -> None:
     counts, classes = np.array(assessment.confusion), run.data.classes
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     axes = figure.subplots()

@@ -3,17 +3,17 @@
 import json
 from collections import Counter
 
-from bonsma_hpc.report.stored_run import StoredRun
+from bonsma_hpc.report.reported_run import ReportedRun
 from bonsma_hpc.settings.loading import flatten
 
 
-def provenance(run: StoredRun) -> dict[str, object]:
+def provenance(run: ReportedRun) -> dict[str, object]:
     hours = run.status.gpu_hours
-    on_gpus = any(slot["gpu"] for start in run.of_type("start") for slot in start["workers"])
+    on_gpus = any(trainer.gpu for start in run.starts for trainer in start.workers)
     return {
         "run": run,
         "data": run.data,
-        "stages": Counter(map(run.stage, run.results)),
+        "stages": Counter(trial.stage for trial in run.trials),
         "used": f"{hours:.1f}" if hours >= 10 else f"{hours:.2g}",
         "hours": "GPU-hours (on CPUs, worker-hours)" if on_gpus else "worker-hours on CPUs",
         "hardware": _hardware(run),
@@ -22,23 +22,23 @@ def provenance(run: StoredRun) -> dict[str, object]:
     }
 
 
-def _hardware(run: StoredRun) -> Counter[str]:
+def _hardware(run: ReportedRun) -> Counter[str]:
     """The most trainers of each kind that any job had."""
     most: Counter[str] = Counter()
-    for start in run.of_type("start"):
-        most |= Counter(f"{slot['hardware']} with {slot['backend']}" for slot in start["workers"])
+    for start in run.starts:
+        most |= Counter(f"{trainer.hardware} with {trainer.backend}" for trainer in start.workers)
     return most
 
 
-def _software(run: StoredRun) -> list[str]:
+def _software(run: ReportedRun) -> list[str]:
     """Each set of versions that the run has met, in order."""
-    sets = (run.record.software, *(start["software"] for start in run.of_type("start")))
+    sets = [each.software for each in (run.record, *run.starts) if each]
     return list(dict.fromkeys(", ".join(map(" ".join, each.items())) for each in sets))
 
 
-def _settings(run: StoredRun) -> dict[str, str]:
+def _settings(run: ReportedRun) -> dict[str, str]:
     """As TOML would have them."""
-    unused = () if run.is_search else ("algorithm", "search.", "space.", "network.")
+    unused = () if run.is_search else ("algorithm", "search.", "space.", "network")
     return {
         name: json.dumps(value, ensure_ascii=False)
         for name, value in flatten(run.settings).items()

@@ -12,9 +12,9 @@ from bonsma_hpc.report.front_figures import draw_by_snr, draw_confusion, draw_fr
 from bonsma_hpc.report.network_drawing import draw_network
 from bonsma_hpc.report.page import render
 from bonsma_hpc.report.provenance import provenance
+from bonsma_hpc.report.reported_run import ReportedRun
 from bonsma_hpc.report.run_tables import keep_tables
 from bonsma_hpc.report.search_figure import draw_search
-from bonsma_hpc.report.stored_run import StoredRun
 from bonsma_hpc.report.study_report import study_body
 from bonsma_hpc.report.timeline import draw_timeline
 from bonsma_hpc.runs.layout import Layout
@@ -24,26 +24,26 @@ from bonsma_hpc.runs.status import read_status
 
 def write_report(root: Path) -> Path:
     """Returns the page's path. Takes no lease, and is safe at any moment of a run."""
-    # The status comes first: whatever it names is in the journal by then.
     status, layout = read_status(root), Layout(root)
     if not os.access(root, os.W_OK):
         raise BadInput(f"Cannot write in {root}. Copy the run folder, and report on the copy.")
-    page = root / "report.html"
-    heading = {"root": root.resolve(), "status": status, "written": datetime.now(UTC)}
-    if not (record := read_record(layout)):
-        write_text(page, render("run_heading.html", **heading))
-        return page
-    run = StoredRun(layout, status, record)
+    heading = {"root": root.resolve(), "written": datetime.now(UTC)}
+    if not read_record(layout):
+        write_text(layout.page, render("run_heading.html", status=status, **heading))
+        return layout.page
+    run = ReportedRun(root)
     layout.report.mkdir(exist_ok=True)
     if layout.study.exists():
-        template, body = "study.html", study_body(layout, run)
+        template, body = "study.html", study_body(run)
     else:
         template, body = "run.html", _body(run, layout.report)
-    write_text(page, render(template, **heading, **provenance(run), **body))
-    return page
+    write_text(
+        layout.page, render(template, status=run.status, **heading, **provenance(run), **body)
+    )
+    return layout.page
 
 
-def _body(run: StoredRun, folder: Path) -> dict[str, object]:
+def _body(run: ReportedRun, folder: Path) -> dict[str, object]:
     return {
         "plots": _keep_plots(run, folder),
         "drawings": _keep_pages(
@@ -59,14 +59,14 @@ def _body(run: StoredRun, folder: Path) -> dict[str, object]:
     }
 
 
-def _keep_plots(run: StoredRun, folder: Path) -> dict[str, Plot]:
+def _keep_plots(run: ReportedRun, folder: Path) -> dict[str, Plot]:
     plots = {}
     for name, draw, height, has_content in (
         ("front", draw_front, 3.7, run.front and run.is_search),
         ("test-snr", draw_by_snr, 3.4, any(found.by_snr for _, found in run.assessed)),
         ("test-offsets", draw_offsets, 4.8, run.assessed),
         ("search", draw_search, 4.8, run.generations),
-        ("timeline", draw_timeline, 2.0, run.results and run.is_search),
+        ("timeline", draw_timeline, 2.0, run.trials and run.is_search),
     ):
         if has_content:
             plots[name] = keep_figure(folder / f"{name}.pdf", partial(draw, run), height=height)

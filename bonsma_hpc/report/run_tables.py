@@ -1,22 +1,16 @@
 """A run's numbers as CSV, for plots of the user's own."""
 
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from bonsma_hpc.report.downloads import Download
-from bonsma_hpc.report.stored_run import StoredRun
+from bonsma_hpc.report.reported_run import ReportedRun
 from bonsma_hpc.report.tables import keep_csv
 
-Rows = Iterator[dict[str, object]]
-
-_FROM_THE_JOURNAL = (
-    *("parameters", "macs", "validation_accuracy", "test_accuracy", "diverged"),
-    *("seconds", "host", "worker", "key"),
-)
+Rows = Iterable[dict[str, object]]
 
 
-def keep_tables(run: StoredRun, folder: Path) -> list[Download]:
+def keep_tables(run: ReportedRun, folder: Path) -> list[Download]:
     return keep_rows(folder, {name: read(run) for name, read in _TABLES.items()})
 
 
@@ -30,27 +24,14 @@ def keep_rows(folder: Path, tables: dict[str, Rows]) -> list[Download]:
     return kept
 
 
-def evaluations(run: StoredRun) -> Rows:
-    for entry in run.results:
-        ended = datetime.fromtimestamp(entry["time"], UTC).isoformat(timespec="seconds")
-        yield (
-            {"id": entry["id"], "stage": run.stage(entry)}
-            | {name: entry["recipe"][name] for name in ("steps", "seed")}
-            | {name: entry[name] for name in _FROM_THE_JOURNAL}
-            | {"ended": ended}
-            # A network that diverged has no accuracy, though the search ranks it as 0.
-            | ({"validation_accuracy": None} if entry["diverged"] else {})
-        )
-
-
-def _front(run: StoredRun) -> Rows:
+def _front(run: ReportedRun) -> Rows:
     for pick in run.front:
         bounds = (*pick.validation_interval, *(pick.test_interval or (None, None)))
         names = ("validation_low", "validation_high", "test_low", "test_high")
         yield pick.member.model_dump() | dict(zip(names, bounds, strict=True))
 
 
-def _test_scores(run: StoredRun) -> Rows:
+def _test_scores(run: ReportedRun) -> Rows:
     for pick, found in run.assessed:
         for condition, value, score in (
             *(("snr_db", score.snr, score) for score in found.by_snr),
@@ -68,7 +49,7 @@ def _test_scores(run: StoredRun) -> Rows:
             }
 
 
-def _test_confusion(run: StoredRun) -> Rows:
+def _test_confusion(run: ReportedRun) -> Rows:
     for pick, found in run.assessed:
         for true, row in zip(run.data.classes, found.confusion, strict=True):
             for predicted, frames in zip(run.data.classes, row, strict=True):
@@ -81,14 +62,14 @@ def _test_confusion(run: StoredRun) -> Rows:
                     }
 
 
-def _generations(run: StoredRun) -> Rows:
+def _generations(run: ReportedRun) -> Rows:
     for stored in run.generations:
         best = max(member.validation_accuracy for member in stored.population)
         yield stored.model_dump(exclude={"population"}) | {"best_validation_accuracy": best}
 
 
-_TABLES = {
-    "evaluations.csv": evaluations,
+_TABLES: dict[str, Callable[[ReportedRun], Rows]] = {
+    "evaluations.csv": ReportedRun.trial_rows,
     "front.csv": _front,
     "test-scores.csv": _test_scores,
     "test-confusion.csv": _test_confusion,

@@ -6,10 +6,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bonsma_hpc.report.figures import COLOURS, MUTED, SIZE_NAMES, log_axis, percent_axis
-from bonsma_hpc.report.stored_run import StoredRun
+from bonsma_hpc.report.reported_run import ReportedRun
 
 
-def draw_search(run: StoredRun, figure: Figure) -> None:
+def draw_search(run: ReportedRun, figure: Figure) -> None:
     (accuracy, size), (volume, distance) = figure.subplots(2, 2, sharex=True)
     objective = run.settings.search.objective
     _draw_population(run, accuracy, "validation_accuracy", "Validation accuracy")
@@ -27,7 +27,7 @@ def draw_search(run: StoredRun, figure: Figure) -> None:
         axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
 
 
-def _draw_population(run: StoredRun, axes: Axes, name: str, title: str) -> None:
+def _draw_population(run: ReportedRun, axes: Axes, name: str, title: str) -> None:
     numbers = [stored.generation for stored in run.generations]
     values = [[getattr(member, name) for member in stored.population] for stored in run.generations]
     low, median, high = np.transpose([np.quantile(each, (0, 0.5, 1)) for each in values])
@@ -37,7 +37,7 @@ def _draw_population(run: StoredRun, axes: Axes, name: str, title: str) -> None:
     axes.set_title(f"{title} of the population")
 
 
-def _draw_measure(run: StoredRun, axes: Axes, name: str, title: str) -> None:
+def _draw_measure(run: ReportedRun, axes: Axes, name: str, title: str) -> None:
     known = [stored for stored in run.generations if getattr(stored, name) is not None]
     axes.plot([s.generation for s in known], [getattr(s, name) for s in known], "o-")
     axes.set_title(title)

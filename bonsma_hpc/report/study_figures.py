@@ -1,8 +1,8 @@
 """The paper's Figures 5 to 8, and hypervolume against work, for the arms of a study."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import product
-from pathlib import Path
 from statistics import mean
 from typing import Any, NamedTuple
 
@@ -15,6 +15,8 @@ from matplotlib.lines import Line2D
 from bonsma_hpc.report.figures import COLOURS, Plot, keep_figure, log_axis, percent_axis
 from bonsma_hpc.report.study_results import ArmResults
 from bonsma_hpc.runs.outcome import GenerationRecord
+from bonsma_hpc.runs.reader import StoredRun
+from bonsma_hpc.trials.trial import SnrScore
 
 _DASHES = ("-", "--", ":", "-.")
 _MARKERS = "osD^v<>"
@@ -29,7 +31,8 @@ class StudyFigure(NamedTuple):
     plot: Plot
 
 
-def study_figures(folder: Path, arms: Arms) -> list[StudyFigure]:
+def study_figures(run: StoredRun, arms: Arms) -> list[StudyFigure]:
+    folder = run.layout.report
     styles = list(product(_DASHES, COLOURS))
     looks: Looks = {
         arm.name: dict(zip(("linestyle", "color"), styles[at % len(styles)], strict=True))
@@ -39,9 +42,11 @@ def study_figures(folder: Path, arms: Arms) -> list[StudyFigure]:
     searches = [arm for arm in arms if arm.is_search and arm.outcomes]
     components = [arm for arm in searches if _encoding(arm) == _encoding(searches[0])]
     encodings = [arm for arm in searches if arm not in components[1:]]
-    with_snrs = [arm for arm in arms if arm.best and arm.best.by_snr]
+    best = {arm.name: run.trial_of(arm.best) for arm in arms if arm.best}
+    by_snr = {name: t.assessment.by_snr for name, t in best.items() if t and t.assessment}
+    with_snrs = [arm for arm in arms if by_snr.get(arm.name)]
     over_seeds = "Means over seeds, on validation. A search that has ended keeps its last value."
-    plans = [
+    plans: list[tuple[str, str, str, Arms, Callable[[Figure, Arms, Looks], None]]] = [
         ("figure-5", "Figure 5. The components of the search", over_seeds, components, _progress),
         (
             "figure-6",
@@ -56,7 +61,7 @@ def study_figures(folder: Path, arms: Arms) -> list[StudyFigure]:
             "Figure 8. Accuracy by SNR",
             "The networks of Table III, on the test split.",
             with_snrs,
-            _by_snr,
+            partial(_by_snr, by_snr),
         ),
         ("hypervolume", "Hypervolume for the work spent", over_seeds, searches, _by_work),
     ]
@@ -136,10 +141,10 @@ def _convergence(figure: Figure, arms: Arms, looks: Looks) -> None:
     percent_axis(right)
 
 
-def _by_snr(figure: Figure, arms: Arms, looks: Looks) -> None:
+def _by_snr(by_snr: dict[str, list[SnrScore]], figure: Figure, arms: Arms, looks: Looks) -> None:
     axes = figure.subplots()
     for arm in arms:
-        scores = arm.best.by_snr if arm.best else ()
+        scores = by_snr[arm.name]
         axes.plot([s.snr for s in scores], [s.accuracy for s in scores], **looks[arm.name])
     axes.set(title="Test accuracy", xlabel="SNR (dB)")
     percent_axis(axes)

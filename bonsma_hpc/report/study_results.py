@@ -3,13 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
 from bonsma_hpc.runs.layout import Layout
-from bonsma_hpc.runs.outcome import Finalist, Outcome
+from bonsma_hpc.runs.outcome import Outcome
+from bonsma_hpc.runs.status import FrontMember, most_accurate
 from bonsma_hpc.runs.study_record import read_outcomes, read_study
 from bonsma_hpc.settings.schema import Settings
 
@@ -29,15 +31,15 @@ class ArmResults:
         return self.settings.network is None
 
     @property
-    def winners(self) -> dict[int, Finalist]:
+    def winners(self) -> dict[int, FrontMember]:
         """Each seed's most accurate network on validation. A seed that failed has none."""
         found = {seed: outcome.front for seed, outcome in self.outcomes.items() if outcome.front}
-        return {seed: _most_accurate(front) for seed, front in found.items()}
+        return {seed: most_accurate(front) for seed, front in found.items()}
 
     @property
-    def best(self) -> Finalist | None:
+    def best(self) -> FrontMember | None:
         winners = list(self.winners.values())
-        return _most_accurate(winners) if winners else None
+        return most_accurate(winners) if winners else None
 
     @property
     def hypervolumes(self) -> dict[int, float]:
@@ -62,8 +64,16 @@ def read_arms(root: Path) -> list[ArmResults]:
     ]
 
 
-def _most_accurate(networks: Sequence[Finalist]) -> Finalist:
-    return max(networks, key=lambda network: (network.validation_accuracy, -network.parameters))
+def search_rows(arms: Sequence[ArmResults]) -> list[dict[str, Any]]:
+    """For each arm and seed: its most accurate network, and what the search took."""
+    return [
+        {"arm": arm.name, "seed": seed}
+        | dict(winner)
+        | dict(arm.outcomes[seed].tallies[-1])
+        | {"seconds": arm.outcomes[seed].seconds}
+        for arm in arms
+        for seed, winner in arm.winners.items()
+    ]
 
 
 @dataclass(frozen=True)

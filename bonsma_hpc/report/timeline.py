@@ -9,10 +9,12 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from bonsma_hpc.report.figures import COLOURS, INK, MOST_VECTOR_MARKS, MUTED, WIDTH
-from bonsma_hpc.report.stored_run import Stage, StoredRun
+from bonsma_hpc.report.reported_run import ReportedRun
+from bonsma_hpc.runs.events import JobStarted, TrainerFailed, TrialEnded
+from bonsma_hpc.trials.trial import Stage
 
 _STAGES: dict[Stage, tuple[str, str]] = {
-    "short": ("Short training in a race", "#9fcdea"),
+    "short": ("Short training", "#9fcdea"),
     "full": ("Search training", COLOURS[0]),
     "final": ("Final training", COLOURS[2]),
 }
@@ -38,25 +40,24 @@ class Timeline:
     length: float = 0.0
 
 
-def read_timeline(run: StoredRun) -> Timeline:
-    timeline, origin = Timeline(), run.entries[0]["time"]
-    for entry in run.entries:
-        now = entry["time"] - origin
-        if entry["type"] == "start":
-            origin = entry["time"] - timeline.length
-            for slot in entry["workers"]:  # One that stays idle has its row too.
-                timeline.bars.setdefault(slot["worker"], [])
-            if timeline.length:
-                timeline.restarts.append(timeline.length)
-        elif entry["type"] == "result":
-            timeline.bars[entry["worker"]].append(
-                Bar(now - entry["seconds"], now, run.stage(entry))
-            )
-            timeline.length = max(timeline.length, now)
-        elif entry["type"] == "fault" and entry["key"]:
-            timeline.bars.setdefault(entry["worker"], [])
-            timeline.faults.append((now, entry["worker"]))
-            timeline.length = max(timeline.length, now)
+def read_timeline(run: ReportedRun) -> Timeline:
+    timeline, origin = Timeline(), run.events[0].time
+    for event in run.events:
+        now = event.time - origin
+        match event:
+            case JobStarted():
+                origin = event.time - timeline.length
+                for trainer in event.workers:  # One that stays idle has its row too.
+                    timeline.bars.setdefault(trainer.worker, [])
+                if timeline.length:
+                    timeline.restarts.append(timeline.length)
+            case TrialEnded() if event.stage:
+                timeline.bars[event.worker].append(Bar(now - event.seconds, now, event.stage))
+                timeline.length = max(timeline.length, now)
+            case TrainerFailed() if event.key:
+                timeline.bars.setdefault(event.worker, [])
+                timeline.faults.append((now, event.worker))
+                timeline.length = max(timeline.length, now)
     return timeline
 
 
@@ -72,7 +73,7 @@ def _lanes(bars: list[Bar]) -> list[list[Bar]]:
     return lanes
 
 
-def draw_timeline(run: StoredRun, figure: Figure) -> None:
+def draw_timeline(run: ReportedRun, figure: Figure) -> None:
     timeline = read_timeline(run)
     unit, seconds = ("hours", 3600) if timeline.length > 3 * 3600 else ("minutes", 60)
     rows = {worker: row for row, worker in enumerate(sorted(timeline.bars))}
@@ -94,7 +95,7 @@ def draw_timeline(run: StoredRun, figure: Figure) -> None:
         if boxes[stage]:
             trainings = PolyCollection(boxes[stage], facecolors=colour, edgecolors="white")
             trainings.set(label=label, linewidth=0 if crowded else 0.5)
-            trainings.set_rasterized(len(run.results) > MOST_VECTOR_MARKS)
+            trainings.set_rasterized(len(run.trials) > MOST_VECTOR_MARKS)
             axes.add_collection(trainings)
     if timeline.faults:
         places = [(when / seconds, rows[worker]) for when, worker in timeline.faults]

@@ -58,6 +58,10 @@ class Layout:
         return self.root / "report"
 
     @property
+    def page(self) -> Path:
+        return self.root / "report.html"
+
+    @property
     def logs(self) -> Path:
         return self.root / "logs"
 

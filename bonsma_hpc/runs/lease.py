@@ -4,7 +4,6 @@ Claims are numbered files and the highest counts. Creating a file exclusively is
 file systems too, so of two masters that take over at once, only one succeeds.
 """
 
-import logging
 import os
 import socket
 import threading
@@ -18,12 +17,13 @@ import psutil
 from pydantic import BaseModel, ValidationError
 
 from bonsma_hpc.errors import BadInput, CommandError
+from bonsma_hpc.logs import Log
 
 BEAT_SECONDS = 1.0
 EXPIRY_SECONDS = 60.0
 _CLOCK_SKEW_SECONDS = 240.0
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 class LeaseLost(CommandError):

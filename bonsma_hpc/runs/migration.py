@@ -1,6 +1,7 @@
-"""Run folders of format 1. They are migrated as they are read, and rewritten only by a job.
+"""Run folders of earlier formats. They are migrated as they are read, and rewritten only by a job.
 
 Settings and recipes need no change: each that came later has as its default what format 1 did.
+The journal's older lines are read as they are: see events.py.
 """
 
 from typing import Any
@@ -39,14 +40,14 @@ FORMAT_1_PRESETS: Presets = PRESETS | {
 
 
 def migrated(record: dict[str, Any]) -> dict[str, Any]:
-    """The content of `run.json` in format 2."""
+    """The content of `run.json` in format 3."""
     if record["format_version"] != 1:
-        return record
+        return record | {"format_version": 3}
     data = record["data"]
     # Format 1 has one range of SNRs, which includes those of a separate test file.
     training_snrs = None if data["test_file"] else data["snr_range"]
     return record | {
-        "format_version": 2,
+        "format_version": 3,
         "migrated_from": 1,
         "data": data | {"training_snr_range": training_snrs},
     }

@@ -8,7 +8,6 @@ from bonsma_hpc.keys import digest
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.status import FrontMember, Member
 from bonsma_hpc.settings.schema import Settings
-from bonsma_hpc.trials.trial import SnrScore
 
 
 class Totals(BaseModel):
@@ -25,15 +24,6 @@ class GenerationRecord(Totals):
     population: list[Member]
 
 
-class Finalist(FrontMember):
-    by_snr: tuple[SnrScore, ...] = ()
-
-    @property
-    def name(self) -> str:
-        """For `export`. Unlike the id, it tells apart two trainings of one network."""
-        return Path(self.model).stem if self.model else self.id
-
-
 class Outcome(BaseModel):
     reason: str | None = None
     """Why the search ended."""
@@ -44,7 +34,7 @@ class Outcome(BaseModel):
     seconds: float = 0.0
     """Of the trainings that the tallies count, whichever search had them done."""
     milestones: list[GenerationRecord] = []
-    front: list[Finalist] = []
+    front: list[FrontMember] = []
     """Smallest first. After the final training, the networks so trained."""
 
 

@@ -11,16 +11,17 @@ from bonsma_hpc.data.dataset import DataSet
 from bonsma_hpc.data.signal_facts import SignalFacts
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.files import write_text
-from bonsma_hpc.runs.journal import read_entries
+from bonsma_hpc.runs.events import TrialEnded
+from bonsma_hpc.runs.journal import read_events
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.migration import FORMAT_1_PRESETS, migrated
 from bonsma_hpc.settings.loading import flatten
 from bonsma_hpc.settings.schema import PRESETS, Precision, Presets, Settings, Symmetry
 from bonsma_hpc.trials.recipes import Recipes
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MAY_CHANGE = ("search.generations", "final.")
-_GUESTS = ("slurm-*.out", ".bonsma-*")
+_GUESTS = ("slurm-*.out", ".bonsma-*", "data-*.npz")
 _PACKAGES = ("bonsma-hpc", "keras", "tensorflow", "numpy")
 
 
@@ -61,7 +62,7 @@ class RunRecord(BaseModel):
     format: Literal["bonsma-run"] = "bonsma-run"
     format_version: int = FORMAT_VERSION
     migrated_from: int | None = None
-    """The format that the run was created in, if that was an earlier one."""
+    """The format that the run was created in, if that was format 1."""
     settings: Settings
     data: DataFacts
     precision: Precision
@@ -91,7 +92,7 @@ def read_record(layout: Layout) -> RunRecord | None:
             raise BadInput(
                 f"{root} is not a run folder, and holds {min(strangers)}. Give a new or empty one."
             )
-        if any(entry["type"] == "result" for entry in read_entries(layout.journal)):
+        if any(isinstance(event, TrialEnded) for event in read_events(layout.journal)):
             raise BadInput(f"{layout.record} is missing. Restore it, or use a new run folder.")
         return None
     try:

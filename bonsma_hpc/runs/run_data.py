@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-import logging
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -28,13 +27,14 @@ from bonsma_hpc.data.split import (
 )
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.files import replacing
+from bonsma_hpc.logs import Log
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.record import DataFacts, SeparateTest, require_same_data, require_same_test
 from bonsma_hpc.settings.schema import DataSettings, Settings, Symmetry
 
 Split = NDArray[np.uint8]
 
-log = logging.getLogger(__name__)
+log = Log(__name__)
 
 
 def load_run_data(

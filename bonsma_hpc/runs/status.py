@@ -1,5 +1,6 @@
 """`status.json`: the master's summary of a run, cheap to read from a login node."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -10,10 +11,12 @@ from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.lease import is_held
 
 Phase = Literal["starting", "search", "final"]
-State = Literal["running", "stopped", "finished", "failed"]
+RunState = Literal["running", "stopped", "finished", "failed"]
 
 
 class Member(BaseModel):
+    """A trained network, in brief."""
+
     id: str
     parameters: int
     macs: int
@@ -25,14 +28,24 @@ class FrontMember(Member):
     model: str | None = None
     """Relative to the run folder."""
 
+    @property
+    def name(self) -> str:
+        """For `export`. Unlike the id, it tells apart two trainings of one network."""
+        return Path(self.model).stem if self.model else self.id
 
-class Failure(BaseModel):
+
+def most_accurate(members: Iterable[FrontMember]) -> FrontMember:
+    """On validation, since the test split chooses nothing. Of equals, the smaller."""
+    return max(members, key=lambda member: (member.validation_accuracy, -member.parameters))
+
+
+class Divergence(BaseModel):
     id: str
     reason: str
 
 
 class Status(BaseModel):
-    state: State = "running"
+    state: RunState = "running"
     reason: str | None = None
     """Why the search or the job ended."""
     phase: Phase = "starting"
@@ -48,7 +61,7 @@ class Status(BaseModel):
     seconds_left: float | None = None
     population: list[Member] = []
     front: list[FrontMember] = []
-    diverged: list[Failure] = []
+    diverged: list[Divergence] = []
     faults: int = 0
     last_fault: str | None = None
 

@@ -1,22 +1,22 @@
-"""Everything that the master has recorded of a run, and the only way to record more."""
+"""The one writer of a run folder's journal and results, and what a job needs to recall of them."""
 
 import json
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic_core import to_jsonable_python
 
-from bonsma_hpc.algorithms.protocol import Scored
 from bonsma_hpc.files import PARTIAL_PREFIX, sha256_of, sync, write_text
-from bonsma_hpc.networks.network import Network
-from bonsma_hpc.runs.journal import Entry, Journal, read_entries
+from bonsma_hpc.runs.events import CapSet, SearchEvent, Stamped, TrainerFailed, TrialEnded
+from bonsma_hpc.runs.journal import append_event, open_journal, read_events
 from bonsma_hpc.runs.layout import Layout
-from bonsma_hpc.runs.outcome import GenerationRecord, Outcome, outcome_path
-from bonsma_hpc.runs.status import Member, Status
-from bonsma_hpc.settings.schema import Settings
+from bonsma_hpc.runs.outcome import GenerationRecord
+from bonsma_hpc.runs.status import Status
 from bonsma_hpc.trials.trial import Result, SavedModel, Trial
 
 
@@ -26,76 +26,74 @@ class RunWriter:
     ) -> None:
         """`job_seconds` gives the device time that this job has used so far."""
         self.layout = layout
+        self.results: dict[str, Result] = {}
+        """By key. Without their networks, which would fill the memory in a large study."""
+        self.faults: list[TrainerFailed] = []
+        self.gpu_hours_cap: float | None = None
+        self._searches: dict[tuple[str | None, int | None], list[SearchEvent]] = defaultdict(list)
         self._check_lease = check_lease
         self._job_seconds = job_seconds
+        self._earlier_seconds = 0.0
         for folder in (layout.generations, layout.checkpoints, layout.models, layout.logs):
             folder.mkdir(exist_ok=True)
-        entries = read_entries(layout.journal)
-        self._journal = Journal(layout.journal, check_lease)
-        self._earlier_seconds = max((e["device_seconds"] for e in entries), default=0.0)
-        # Without the results' entries, whose networks would fill the memory in a large study.
-        self._events = [entry for entry in entries if entry["type"] != "result"]
-        results = ((e["key"], Result.model_validate(e)) for e in entries if e["type"] == "result")
-        self.results = {key: result for key, result in dict(results).items() if self._whole(result)}
+        open_journal(layout.journal)
+        for event in read_events(layout.journal):
+            self._earlier_seconds = max(self._earlier_seconds, event.device_seconds)
+            self._remember(event)
+        self.results = {key: result for key, result in self.results.items() if self._whole(result)}
         self._sweep()
         self.saved_steps = {path.stem: _step_of(path) for path in layout.checkpoints.glob("*.npz")}
-        """How far the trainings that earlier jobs left unfinished had come."""
+        """How far the trials that earlier jobs left unfinished had come."""
 
     @property
     def device_seconds(self) -> float:
         """Over all of the run's jobs."""
-        return float(self._earlier_seconds + self._job_seconds())
+        return self._earlier_seconds + self._job_seconds()
 
-    def of_type(self, entry_type: str) -> list[Entry]:
-        return [entry for entry in self._events if entry["type"] == entry_type]
+    @cached_property
+    def earlier_trials(self) -> dict[str, Trial]:
+        """By key. Read again from the journal, for the rare job that needs their networks."""
+        ended = (e for e in read_events(self.layout.journal) if isinstance(e, TrialEnded))
+        return {event.key: Trial(event.network, event.recipe) for event in ended}
 
-    def record(self, entry_type: str, **facts: Any) -> None:
-        stamp = {"time": round(time.time(), 3), "device_seconds": round(self.device_seconds, 3)}
-        entry = to_jsonable_python({"type": entry_type} | stamp | facts)
-        self._journal.append(entry)
-        if entry_type != "result":
-            self._events.append(entry)
+    def events_of(self, arm: str | None, seed: int | None) -> list[SearchEvent]:
+        return self._searches[arm, seed if arm else None]
 
-    def record_result(self, training: Trial, result: Result, **origin: Any) -> None:
-        network = training.network
+    def missing(self, trials: Sequence[Trial]) -> list[Trial]:
+        return list({t.key: t for t in trials if t.key not in self.results}.values())
+
+    def record(self, event: Stamped) -> None:
+        event.time, event.device_seconds = round(time.time(), 3), round(self.device_seconds, 3)
+        self._check_lease()
+        append_event(self.layout.journal, event)
+        self._remember(event)
+
+    def record_result(self, trial: Trial, result: Result, host: str, worker: int) -> None:
+        network = trial.network
         if result.model:
             self._check_lease()
-            kept = self.layout.models / f"{network.id}-{training.key[:6]}.keras"
+            kept = self.layout.models / f"{network.id}-{trial.key[:6]}.keras"
             (self.layout.root / result.model.file).replace(kept)
             sync(self.layout.models)
             file = str(kept.relative_to(self.layout.root))
             result.model = SavedModel(file=file, sha256=result.model.sha256)
+        asked = vars(trial) | {
+            name: getattr(network, name) for name in ("id", "parameters", "macs")
+        }
         self.record(
-            "result",
-            key=training.key,
-            id=network.id,
-            parameters=network.parameters,
-            macs=network.macs,
-            **result.model_dump(),
-            **origin,
-            recipe=training.recipe,
-            network=network,
+            TrialEnded(**dict(result), **asked | {"key": trial.key}, host=host, worker=worker)
         )
-        self.results[training.key] = result
-        self.layout.checkpoint(training.key).unlink(missing_ok=True)
+        self.layout.checkpoint(trial.key).unlink(missing_ok=True)
 
-    def record_generation(
-        self, milestone: GenerationRecord, heritage: Sequence[dict[str, Any]]
-    ) -> None:
-        members = zip(milestone.population, heritage, strict=True)
+    def write_generation(self, record: GenerationRecord, genes: Sequence[dict[str, Any]]) -> None:
+        members = zip(record.population, genes or [{}] * len(record.population), strict=True)
         population = [member.model_dump() | passed_on for member, passed_on in members]
-        path = self.layout.generation(milestone.generation)
-        self._derive(path, dict(milestone) | {"population": population})
+        path = self.layout.generation(record.generation)
+        self.write_derived(path, dict(record) | {"population": population})
 
-    def record_network(self, network: Network) -> None:
-        self._derive(self.layout.network(network.id), network)
-
-    def record_outcome(self, settings: Settings, outcome: Outcome) -> None:
-        self._derive(outcome_path(self.layout, settings), outcome)
-
-    def _derive(self, path: Path, content: object) -> None:
+    def write_derived(self, path: Path, content: object) -> None:
         """A replay mends the file if it is missing or damaged, and otherwise leaves it alone."""
-        text = json.dumps(to_jsonable_python(content)) + "\n"
+        text = json.dumps(to_jsonable_python(content, fallback=repr)) + "\n"
         if not path.exists() or path.read_bytes() != text.encode():
             self._check_lease()
             path.parent.mkdir(exist_ok=True)
@@ -110,6 +108,17 @@ class RunWriter:
     def write_status(self, status: Status) -> None:
         self._check_lease()
         write_text(self.layout.status, status.model_dump_json(indent=1) + "\n")
+
+    def _remember(self, event: Stamped) -> None:
+        match event:
+            case TrialEnded():
+                self.results[event.key] = Result(**dict(event))
+            case TrainerFailed():
+                self.faults.append(event)
+            case CapSet():
+                self.gpu_hours_cap = event.hours
+            case SearchEvent():
+                self.events_of(event.arm, event.seed).append(event)
 
     def _whole(self, result: Result) -> bool:
         if result.model is None:
@@ -135,13 +144,3 @@ def _step_of(checkpoint: Path) -> int:
             return int(archive["step"])
     except Exception:  # Its trainer will find it damaged too, and start over.
         return 0
-
-
-def member(scored: Scored) -> Member:
-    network = scored.network
-    return Member(
-        id=network.id,
-        parameters=network.parameters,
-        macs=network.macs,
-        validation_accuracy=scored.accuracy,
-    )

@@ -20,17 +20,14 @@ Choices = dict[str, Any]
 MAX_FILE_BYTES = 1_000_000
 _BUDGET_UNITS = {"steps", "epochs"}
 _UNQUOTED = ("int_type", "float_type")
-# TOML has only true and false, and people who write Python type True.
-_BOOLEAN = re.compile(r"(?im)^([\w. \t-]+=[ \t]*)(true|false)\b")
 
 
 def read_choices(path: Path, schema: type[BaseModel] = Settings) -> Choices:
-    """Keys and words that `schema` knows come back in its spelling, however they were typed."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise BadInput(f"{path} is too large to be a settings file: --config takes TOML.")
         text = path.read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")
-        typed = tomllib.loads(_BOOLEAN.sub(lambda match: match[1] + match[2].lower(), text))
+        typed = tomllib.loads(text)
     except OSError as error:
         raise BadInput(f"Cannot read the settings file {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
@@ -39,20 +36,21 @@ def read_choices(path: Path, schema: type[BaseModel] = Settings) -> Choices:
         raise BadInput(
             f"{path} is not valid TOML: {error}.{_line_at_fault(text, error)}"
         ) from error
-    return _respelled_section(typed, schema)
+    return respelled(typed, schema)
 
 
 def _line_at_fault(text: str, error: tomllib.TOMLDecodeError) -> str:
     place = re.search(r"at line (\d+)", str(error))
     line = text.split("\n")[int(place[1]) - 1 if place else -1].strip()
-    return f' It reads {line[:80]!r}; write a setting like seed = 3 or preset = "fast".'
+    return f' It reads {line[:80]!r}; write settings like seed = 3, racing = true, preset = "fast".'
 
 
 def _plain(word: str) -> str:
     return re.sub(r"[\s_-]", "", word.lower())
 
 
-def _respelled_section(typed: Choices, schema: type[BaseModel]) -> Choices:
+def respelled(typed: Choices, schema: type[BaseModel] = Settings) -> Choices:
+    """Keys and words that `schema` knows come back in its spelling, however they were typed."""
     known = {_plain(name): name for name in schema.model_fields}
     section: Choices = {}
     for key, value in typed.items():
@@ -81,7 +79,7 @@ def _respelled(value: Any, annotation: Any) -> Any:
         and isinstance(annotation, type)
         and issubclass(annotation, BaseModel)
     ):
-        return _respelled_section(value, annotation)
+        return respelled(value, annotation)
     return value
 
 
@@ -111,8 +109,14 @@ def resolve(
 
 
 def flatten(settings: Settings) -> dict[str, Any]:
-    """Every setting under its dotted name."""
-    return dict(_leaves(settings.model_dump(mode="json")))
+    """Every setting under its dotted name. A network stands as its id, or as its file in the run."""
+    tree = settings.model_dump(mode="json")
+    tree["network"] = getattr(settings.network, "id", settings.network)
+    known = (
+        n if isinstance(n, str) else f"networks/{n.id}.json" for n in settings.search.start_from
+    )
+    tree["search"]["start_from"] = list(known)
+    return dict(_leaves(tree))
 
 
 def _leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -7,17 +7,14 @@ from pydantic import TypeAdapter, ValidationError
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.networks.baselines import BASELINES
 from bonsma_hpc.networks.network import Network
-from bonsma_hpc.settings.loading import MAX_FILE_BYTES, Choices
+from bonsma_hpc.settings.loading import MAX_FILE_BYTES
 
 _EXPECTED = f"Give {', '.join(BASELINES)}, or a file from a run's networks folder."
 
 
-def with_network_read(choices: Choices, folder: Path) -> Choices:
-    name = choices.get("network")
-    if not isinstance(name, str):
-        return choices
-    baseline = name.strip().lower()
-    return choices | {"network": baseline if baseline in BASELINES else _read(folder / name)}
+def named_network(name: str | Path, folder: Path) -> str | Network:
+    baseline = str(name).strip().lower()
+    return baseline if baseline in BASELINES else _read(folder / name)
 
 
 def _read(path: Path) -> Network:

@@ -2,14 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from bonsma_hpc.errors import BadInput
-from bonsma_hpc.settings.loading import Choices, flatten, overlay, read_choices, resolve
-from bonsma_hpc.settings.network_file import with_network_read
+from bonsma_hpc.settings.loading import Choices, flatten, overlay, resolve
 from bonsma_hpc.settings.schema import PRESETS, Presets, Settings
 
 MAX_SEARCHES = 2000
@@ -49,17 +47,18 @@ class _ArmSpelling(Settings):
     name: str
 
 
-class _FileSpelling(Settings):
+class StudyFile(Settings):
+    """Only for the spelling of its keys."""
+
     seeds: Any
     arms: list[_ArmSpelling]
 
 
-def read_study_file(
-    path: Path, flags: Choices | None = None, presets: Presets = PRESETS
+def parse_study(
+    choices: Choices, flags: Choices, presets: Presets = PRESETS
 ) -> tuple[Choices, Study]:
     """What the arms have in common, and the study. `flags` override the file, in every arm."""
-    flags = flags or {}
-    common = overlay(read_choices(path, _FileSpelling), flags)
+    common = overlay(choices, flags)
     if "seed" in common:
         raise BadInput("A study takes seeds, not seed: write seeds = [1, 2, 3], or seeds = 3.")
     seeds, tables = common.pop("seeds", None), common.pop("arms", None)
@@ -72,10 +71,7 @@ def read_study_file(
         common = overlay(_UNDER_A_BUDGET, common)
     study = Study(
         seeds=_parse_seeds(seeds, MAX_SEARCHES // len(tables)),
-        arms=[
-            _parse_arm(overlay(table, flags), common, base, path.parent, presets)
-            for table in tables
-        ],
+        arms=[_parse_arm(overlay(table, flags), common, base, presets) for table in tables],
     )
     if len({bool(arm.settings.final.steps or arm.settings.final.epochs) for arm in study.arms}) > 1:
         raise BadInput("Only some arms skip the final training, which is unfair. Let all or none.")
@@ -98,9 +94,7 @@ def _parse_seeds(given: Any, most: int) -> list[int]:
     return list(seeds)
 
 
-def _parse_arm(
-    table: Choices, common: Choices, base: Settings, folder: Path, presets: Presets
-) -> Arm:
+def _parse_arm(table: Choices, common: Choices, base: Settings, presets: Presets) -> Arm:
     own = dict(table)
     name = own.pop("name", None)
     if not isinstance(name, str) or not (name := " ".join(name.split())):
@@ -108,7 +102,7 @@ def _parse_arm(
     try:
         if misplaced := own.keys() & {"seeds", "arms"}:
             raise BadInput(f"{min(misplaced)} belongs above the first [[arms]].")
-        choices = with_network_read(overlay(common, own), folder)
+        choices = overlay(common, own)
         if resolve(choices, presets=presets).search.max_work:
             choices = overlay(_UNDER_A_BUDGET, choices)
         # A preset brings a precision, which must not part the arm from the others.

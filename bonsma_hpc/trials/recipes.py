@@ -1,4 +1,4 @@
-"""From a run's settings and the facts of its data to its two recipes."""
+"""From a run's settings and the facts of its data to its recipes."""
 
 import math
 from dataclasses import dataclass
@@ -29,13 +29,15 @@ class Recipes:
 
     @property
     def short(self) -> Recipe:
-        """The first leg of a race: the same schedule, run through in fewer steps."""
+        """The lower rung of successive halving: the same schedule, run through in fewer steps."""
         steps = math.ceil(self.search.steps * self.settings.training.short_share)
         return self.search.model_copy(update={"steps": steps})
 
     def for_request(self, request: Evaluate) -> list[Trial]:
         full, short = self.search, self.short
-        return [Trial(n, short if is_short else full) for n, is_short in request.entries]
+        return [Trial(n, full) for n in request.networks] + [
+            Trial(n, short, "short") for n in request.short
+        ]
 
     @property
     def final(self) -> Recipe | None:

@@ -1,13 +1,22 @@
-"""One training as plain data: what is asked, and what came of it."""
+"""A trial, which is one training of one network: what is asked, and what came of it."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from bonsma_hpc.keys import digest
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.settings.schema import Precision, Schedule, Symmetry
+
+Stage = Literal["short", "full", "final"]
+"""The two rungs of a search, and the long training that gives a model."""
+
+# For building and validating: about what a CPU core trains in a second.
+_FIXED_WORK = 15 * 10**9
+# A small network spends its time on moving values, far more than on multiplying them.
+_MACS_PER_ACTIVATION = 50
 
 
 class Recipe(BaseModel):
@@ -48,11 +57,18 @@ class Recipe(BaseModel):
 class Trial:
     network: Network
     recipe: Recipe
+    stage: Stage = "full"
 
     @cached_property
     def key(self) -> str:
         # Without defaults, so that giving recipes a new option changes no stored key.
         return digest([self.network.id, self.recipe.model_dump(exclude_defaults=True)])[:16]
+
+    @property
+    def work(self) -> int:
+        """Its cost by arithmetic, so that it is the same on every machine."""
+        per_frame = self.network.macs + _MACS_PER_ACTIVATION * self.network.activations
+        return per_frame * self.recipe.steps * self.recipe.batch_size + _FIXED_WORK
 
 
 class SavedModel(BaseModel):

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from optuna_search import decode, encode, optuna_search, slot_genes
 
+from benchmarks.quality.optuna_search import decode, encode, optuna_search, slot_genes
 from bonsma_hpc.algorithms.protocol import Scored
 from bonsma_hpc.settings.loading import resolve
 from bonsma_hpc.spaces.radio import RadioSpace

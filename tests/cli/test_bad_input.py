@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from helpers import bonsma
 
-from bonsma_hpc.cli.options import parse_duration
 from bonsma_hpc.errors import BadInput
+from bonsma_hpc.master.options import parse_duration
 
 GOOD = np.random.default_rng(0).normal(size=(60, 16, 2)).astype(np.float32)
 WITH_NAN = np.where(np.arange(60)[:, None, None] == 17, np.nan, GOOD)

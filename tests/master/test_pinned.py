@@ -2,11 +2,10 @@
 
 import pytest
 from helpers import journal
-from simulated_job import simulate
 
+from benchmarks.simulation import simulate
 from bonsma_hpc.keys import digest
 from bonsma_hpc.master.preflight import Request
-from bonsma_hpc.planning.cost_model import CostModel
 
 SMALL = {"population": 6, "generations": 3, "max_parameters": 20_000}
 
@@ -29,7 +28,7 @@ SMALL = {"population": 6, "generations": 3, "max_parameters": 20_000}
 )
 def test_a_seed_gives_the_answer_that_it_always_has(choices, pinned, tones, tmp_path):
     choices = choices | {"seed": 7, "search": SMALL | choices.get("search", {})}
-    status, _ = simulate(Request(tmp_path, tones, choices), 3, CostModel())
+    status, _ = simulate(Request(tmp_path, tones, choices), 3)
     answer = [
         status.model_dump(include={"reason", "trainings", "population", "front"}),
         sorted(entry["key"] for entry in journal(tmp_path, "result")),

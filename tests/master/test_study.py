@@ -1,21 +1,18 @@
 """Studies through the real master and journal, with made-up trainings on a simulated clock."""
 
 import re
-import signal
 import tomllib
 from pathlib import Path
 
 import pytest
 from helpers import journal
-from simulated_job import simulate
 
+from benchmarks.simulation import simulate
+from bonsma_hpc.api.choices import read_request
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.master.preflight import Request
-from bonsma_hpc.master.stopping import STOP_SIGNALS
-from bonsma_hpc.planning.cost_model import CostModel
 from bonsma_hpc.report.study_results import read_arms
-from bonsma_hpc.settings.study import read_study_file
-from bonsma_hpc.trials.work import SPENT
+from bonsma_hpc.trials.search_loop import SPENT
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "studies"
 COMMON = """
@@ -36,12 +33,8 @@ network = "cnn"
 """
 
 
-@pytest.fixture(autouse=True)
-def keep_signal_handlers():
-    handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS}
-    yield
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
+def read_study_file(path, **flags):
+    return read_request("compare", path.with_name("none"), {"config": path, **flags})[:2]
 
 
 @pytest.fixture
@@ -49,7 +42,7 @@ def compare(tmp_path, tones):
     def compare(text=COMMON + ARMS, name="study", workers=3):
         (path := tmp_path / "study.toml").write_text(text)
         common, study = read_study_file(path)
-        return simulate(Request(tmp_path / name, tones, common, study=study), workers, CostModel())
+        return simulate(Request(tmp_path / name, tones, common, study=study), workers)
 
     return compare
 
@@ -57,8 +50,8 @@ def compare(tmp_path, tones):
 def test_locked_overrides_the_file_in_every_arm(tmp_path):
     arms = 'seeds = 1\narms = [{name = "A"}, {name = "B", training = {locked = false}}]'
     (path := tmp_path / "study.toml").write_text(arms)
-    for flags, locked in (({}, False), ({"training": {"locked": True}}, True)):
-        _, study = read_study_file(path, flags)
+    for flags, locked in (({}, False), ({"locked": True}, True)):
+        _, study = read_study_file(path, **flags)
         assert [arm.settings.training.locked for arm in study.arms] == [locked, locked]
 
 
@@ -69,10 +62,10 @@ def outcomes(folder):
 def test_an_arm_gives_what_the_same_search_gives_alone(compare, tmp_path, tones):
     compare()
     choices = tomllib.loads(COMMON.replace("seeds", "seed"))
-    alone, _ = simulate(Request(tmp_path / "alone", tones, choices), 1, CostModel())
+    alone, _ = simulate(Request(tmp_path / "alone", tones, choices), 1)
     outcome = outcomes(tmp_path / "study")["Whole"][2]
     assert outcome.milestones[-1].population == alone.population
-    assert [m.model_dump(exclude={"by_snr"}) for m in outcome.front] == alone.model_dump()["front"]
+    assert outcome.front == alone.front
 
 
 def test_workers_change_nothing_and_no_training_is_done_twice(compare, tmp_path):
@@ -135,7 +128,7 @@ def test_seeds_and_arms_may_be_added_but_an_arm_may_not_change(compare, tmp_path
 
 def test_a_folder_is_resumed_only_by_the_command_that_made_it(compare, tmp_path, tones):
     def run(name, **choices):
-        simulate(Request(tmp_path / name, tones, choices), 1, CostModel())
+        simulate(Request(tmp_path / name, tones, choices), 1)
 
     compare()
     run("trained", network="cnn")

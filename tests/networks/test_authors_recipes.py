@@ -1,4 +1,4 @@
-"""benchmarks/rivals.py: the rivals' training as their authors did it."""
+"""benchmarks/quality/rivals.py: the rivals' training as their authors did it."""
 
 import subprocess
 import sys
@@ -6,7 +6,8 @@ import sys
 import keras
 import numpy as np
 import pytest
-import rivals
+
+from benchmarks.quality import rivals
 
 
 @pytest.mark.parametrize("name", rivals.RECIPES)

@@ -1,20 +1,17 @@
 import pytest
 
-from bonsma_hpc.algorithms.registry import start_search
-from bonsma_hpc.algorithms.rehearsal import rehearse
 from bonsma_hpc.keys import digest
 from bonsma_hpc.master.preflight import Request, check_request
-from bonsma_hpc.planning.cost_model import CostModel, makespan
-from bonsma_hpc.planning.forecast import forecast, plan_of, warn_of_idle_workers
+from bonsma_hpc.planning.cost_model import CostModel
+from bonsma_hpc.planning.rehearsal import rehearse, warn_of_idle_workers
 from bonsma_hpc.settings.loading import resolve
 from bonsma_hpc.trials.recipes import Recipes
+from bonsma_hpc.trials.search_spec import SearchSpec
 from bonsma_hpc.trials.trial import Result
 
 
-@pytest.fixture(scope="module")
-def intake(tones):
-    choices = {"search": {"generations": 4}}
-    return check_request(Request(tones.with_name("none"), tones, choices), lambda: None)
+def searches(data, **search):
+    return check_request(Request(data.with_name("none"), data, {"search": search})).searches()
 
 
 LOCKED = {"training": {"locked": True}}
@@ -42,34 +39,36 @@ def test_a_seed_asks_for_the_same_trainings_as_in_stored_runs(choices, pinned):
     search = choices.get("search", {}) | {"population": 6, "generations": 3}
     settings = resolve(choices | {"search": search})
     recipes = Recipes(settings, 128, 1000, ("negation",), "float32")
-    plan = plan_of(rehearse(start_search(settings, 128, 11)), recipes)
-    assert digest([[t.key for t in batch] for batch in (*plan.batches, plan.finals)])[:12] == pinned
+    batches = rehearse(SearchSpec(recipes, 11))
+    assert digest([[trial.key for trial in batch] for batch in batches])[:12] == pinned
 
 
-def test_makespan():
-    assert [makespan([3, 1, 2, 2], workers) for workers in (1, 2, 9)] == [8, 4, 3]
+def test_makespan(tones):
+    costs, trials = CostModel(), next(rehearse(searches(tones)[0]))[:4]
+    for trial, seconds in zip(trials, [3, 1, 2, 2], strict=True):
+        costs.observe(trial, Result(step_seconds=seconds / trial.recipe.steps))
+    assert [costs.makespan(trials, workers) for workers in (1, 2, 9)] == pytest.approx([8, 4, 3])
 
 
-def test_costs_are_learnt_from_other_networks(intake):
-    def step_seconds(training):
-        return 0.002 + 5e-8 * training.network.macs
+def test_costs_are_learnt_from_other_networks(tones):
+    def step_seconds(trial):
+        return 0.002 + 5e-8 * trial.network.macs
 
-    seen, unseen = forecast(intake.entrants("float32")[0]).batches[:2]
-    costs = CostModel()
-    for training in seen:
-        costs.observe(training, Result(setup_seconds=3, step_seconds=step_seconds(training)))
-    expected = [3 + training.recipe.steps * step_seconds(training) for training in unseen]
+    batches, costs = rehearse(searches(tones)[0]), CostModel()
+    seen, unseen = next(batches), next(batches)
+    for trial in seen:
+        costs.observe(trial, Result(setup_seconds=3, step_seconds=step_seconds(trial)))
+    expected = [3 + trial.recipe.steps * step_seconds(trial) for trial in unseen]
     assert list(map(costs.seconds, unseen)) == pytest.approx(expected, rel=0.01)
 
 
-def test_a_job_is_told_only_when_it_holds_too_many_workers(intake, caplog):
-    warn_of_idle_workers(intake, 4)
+def test_a_job_is_told_only_when_it_holds_too_many_workers(tones, caplog):
+    warn_of_idle_workers(searches(tones, generations=4), 4, lambda: None)
     assert "busy" not in caplog.text
-    warn_of_idle_workers(intake, 64)
+    warn_of_idle_workers(searches(tones, generations=4), 64, lambda: None)
     assert "keep its 64 workers busy only" in caplog.text
 
 
 def test_the_default_search_is_not_talked_out_of_eight_workers(tones, caplog):
-    request = Request(tones.with_name("none"), tones, {})
-    warn_of_idle_workers(check_request(request, lambda: None), 8)
+    warn_of_idle_workers(searches(tones), 8, lambda: None)
     assert "busy" not in caplog.text

@@ -11,14 +11,14 @@ from helpers import bonsma, journal, status_of, succeed
 from remake import ARCHIVE, COMMANDS, MODELS, SETTINGS
 from typer.testing import CliRunner
 
+from bonsma_hpc.api.choices import read_request
 from bonsma_hpc.cli.main import app
 from bonsma_hpc.report.run_report import write_report
 from bonsma_hpc.report.study_results import read_arms
 from bonsma_hpc.runs.layout import Layout
-from bonsma_hpc.runs.record import presets_of, read_record
+from bonsma_hpc.runs.outcome import Outcome
 from bonsma_hpc.runs.study_record import read_study
 from bonsma_hpc.settings.schema import PRESETS
-from bonsma_hpc.settings.study import read_study_file
 
 MAY_DIFFER = "may differ from what that release would have found"
 
@@ -47,8 +47,9 @@ def results(run):
 def kept(run):
     """All that running a finished run again must leave as it is."""
     status = json.loads(Path(run, "status.json").read_bytes())
-    folders = ("models", "generations", "outcomes")
+    folders = ("models", "generations")
     files = {path: path.read_bytes() for name in folders for path in Path(run, name).glob("*")}
+    files |= {p: Outcome.model_validate_json(p.read_bytes()) for p in Path(run).glob("outcomes/*")}
     return files, {name: status[name] for name in status.keys() - {"workers", "gpu_hours"}}
 
 
@@ -68,9 +69,8 @@ def test_a_report_has_what_was_measured_and_changes_no_record(run):
 def test_a_study_keeps_its_outcomes_and_its_presets(monkeypatch):
     assert [list(arm.outcomes) for arm in read_arms(Path("study"))] == [[1]] * 4
     monkeypatch.setitem(PRESETS["fast"]["training"], "learning_rate", 0.5)
-    layout = Layout(Path("study"))
-    _, study = read_study_file(Path("study.toml"), presets=presets_of(read_record(layout)))
-    assert study == read_study(layout)
+    _, study, _ = read_request("compare", Path("study"), {"config": "study.toml"})
+    assert study == read_study(Layout(Path("study")))
 
 
 def test_models_predict_and_say_only_what_is_known():
@@ -91,7 +91,7 @@ def test_a_finished_run_stays_finished(run):
         log, added = again(run)
         assert (added, kept(run)) == ([], before)
         assert MAY_DIFFER not in log
-    assert json.loads(Path(run, "run.json").read_bytes())["format_version"] == 2
+    assert json.loads(Path(run, "run.json").read_bytes())["format_version"] == 3
     # The other spaces are replayed.
     inherited = {"finished": [None], "trained": [], "study": ["Radio", "Random"]}
     assert [entry["arm"] for entry in journal(Path(run), "inheritance")] == inherited[run]

@@ -4,11 +4,13 @@ import json
 from html.parser import HTMLParser
 
 import numpy as np
+from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from bonsma_hpc.networks.layers import Conv, GlobalPool, Merge
 from bonsma_hpc.networks.network import NetworkBuilder
-from bonsma_hpc.runs.journal import Journal
+from bonsma_hpc.runs.events import Event
+from bonsma_hpc.runs.journal import append_event
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.record import DataFacts, RunRecord, write_record
 from bonsma_hpc.runs.status import FrontMember, Status
@@ -55,11 +57,10 @@ class MadeUpRun:
         )
         write_record(self.layout, record)
         self.recipes = Recipes(self.settings, 32, 4900, data.symmetries, "float32")
-        self._journal = Journal(self.layout.journal, lambda: None)
 
     def record(self, entry_type, time, **facts):
         entry = {"type": entry_type, "time": 1.8e9 + time, "device_seconds": time} | facts
-        self._journal.append(to_jsonable_python(entry))
+        append_event(self.layout.journal, TypeAdapter(Event).validate_python(entry))
 
     def start(self, time=0, workers=2, keras="3.0"):
         seat = {"host": "node", "gpu": None, "hardware": "Abacus", "backend": "tensorflow"}
@@ -106,7 +107,11 @@ class MadeUpRun:
         )
 
     def complete(self, number, members, **measures):
-        content = {"generation": number, "population": members} | measures
+        content = {
+            "generation": number,
+            "population": members,
+            "hausdorff_distance": None,
+        } | measures
         self.layout.generation(number).write_text(json.dumps(to_jsonable_python(content)))
 
     def publish(self, state="finished", phase="final", **facts):
@@ -121,7 +126,9 @@ def finished_search(root):
     run.train(small, 0.4, "short")
     run.train(dense_network(5), 0, worker=2, diverged="the weights were not finite by step 100")
     members = [run.train(small, 0.5, time=120), run.train(large, 0.6, time=120, worker=2)]
-    run.record("fault", 130, key="k", cause="crash", summary="<script>x</script>", worker=2)
+    run.record(
+        "fault", 130, key="k", cause="crash", summary="<script>x</script>", worker=2, host="node"
+    )
     run.complete(0, members, hypervolume=2.0)
     run.complete(1, members, hypervolume=2.5, hausdorff_distance=0.1)
     run.start(time=90_000, keras="3.1")

@@ -1,28 +1,27 @@
 import pytest
 
-from bonsma_hpc.master.entrant import Entrant
-from bonsma_hpc.planning.forecast import forecast
+from bonsma_hpc.planning.rehearsal import rehearse
 from bonsma_hpc.settings.loading import resolve
 from bonsma_hpc.trials.recipes import Recipes
-from bonsma_hpc.trials.work import work_of
+from bonsma_hpc.trials.search_spec import SearchSpec
 
 
-def trainings(preset, **limit):
+def trials(preset, **limit):
     settings = resolve({"preset": preset, "search": {"population": 4, "generations": 2} | limit})
-    plan = forecast(Entrant(Recipes(settings, 128, 1000, (), "float32"), 11))
-    return [training for batch in plan.batches for training in batch]
+    *batches, _ = rehearse(SearchSpec(Recipes(settings, 128, 1000, (), "float32"), 11))
+    return [trial for batch in batches for trial in batch]
 
 
 def test_work_counts_macs_and_activations_for_each_frame_and_a_charge():
-    training = trainings("paper")[0]
-    network = training.network
-    assert work_of(training) == (network.macs + 50 * network.activations) * 10 * 1024 + 1.5e10
+    trial = trials("paper")[0]
+    network = trial.network
+    assert trial.work == (network.macs + 50 * network.activations) * 10 * 1024 + 1.5e10
 
 
 @pytest.mark.parametrize("preset", ["paper", "fast"])
 @pytest.mark.parametrize("count", [1, 9, 13, 22])
-def test_a_budget_keeps_exactly_the_trainings_that_it_can_pay_for(preset, count):
-    unlimited = trainings(preset)
-    limit = sum(map(work_of, unlimited[:count]))
-    assert trainings(preset, max_work=limit) == unlimited[:count]
-    assert trainings(preset, max_work=limit - 1) == unlimited[: count - 1]
+def test_a_budget_keeps_exactly_the_trials_that_it_can_pay_for(preset, count):
+    unlimited = trials(preset)
+    limit = sum(trial.work for trial in unlimited[:count])
+    assert trials(preset, max_work=limit) == unlimited[:count]
+    assert trials(preset, max_work=limit - 1) == unlimited[: count - 1]

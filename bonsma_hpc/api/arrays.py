@@ -1,0 +1,75 @@
+"""Arrays in memory as a file in the run folder, which other nodes and `export` can then read."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bonsma_hpc.errors import BadInput
+from bonsma_hpc.files import sha256_of
+from bonsma_hpc.master.options import Data
+from bonsma_hpc.runs.layout import Layout
+from bonsma_hpc.runs.record import read_record
+
+
+@contextmanager
+def as_file(data: Data, run: Path, keyword: str) -> Iterator[Path]:
+    """The file stays only if the run has come to use it."""
+    if isinstance(data, str | os.PathLike):
+        yield Path(data)
+        return
+    arrays, layout = _named(data, keyword), Layout(run.absolute())
+    read_record(layout)  # Refuses a folder that holds something else.
+    new_folders = [folder for folder in (layout.root, *layout.root.parents) if not folder.exists()]
+    path = unnamed = layout.root / f"data-{os.getpid()}-{id(data)}.npz"
+    is_new = True
+    try:
+        try:
+            layout.root.mkdir(parents=True, exist_ok=True)
+            np.savez(unnamed, **arrays)
+        except OSError as error:
+            raise BadInput(f"Cannot keep {keyword} in {run}: {error.strerror}.") from error
+        # Named by its content, so that a resume finds it and other data cannot replace it.
+        path = layout.root / f"data-{sha256_of(unnamed)[:12]}.npz"
+        is_new = not path.exists()
+        unnamed.replace(path)
+        yield path
+    except BadInput as error:
+        raise BadInput(str(error).replace(str(path), f"`{keyword}`")) from error
+    finally:
+        unnamed.unlink(missing_ok=True)
+        if is_new and not (
+            layout.record.exists() and path.name in layout.record.read_text("utf-8")
+        ):
+            path.unlink(missing_ok=True)
+            for folder in new_folders:
+                with suppress(OSError):
+                    folder.rmdir()
+
+
+def _named(data: object, keyword: str) -> dict[str, Any]:
+    if isinstance(data, tuple | list) and len(data) in (2, 3):
+        data = dict(zip("XYZ", data, strict=False))
+    if not isinstance(data, Mapping):
+        raise BadInput(
+            f"{keyword} must be a path, (frames, labels), (frames, labels, snrs) or a dictionary "
+            f"of arrays, and not this {type(data).__name__}."
+        )
+    try:
+        return {str(name): _storable(array) for name, array in data.items() if array is not None}
+    except ValueError as error:
+        raise BadInput(f"{keyword} holds something that is no array: {error}") from error
+
+
+def _storable(values: object) -> NDArray[Any]:
+    """pandas keeps text as Python objects, which would be pickled."""
+    array = np.asarray(values)
+    if array.dtype != object:
+        return array
+    if not all(isinstance(item, str) for item in array.flat):
+        raise ValueError("its items must be all numbers or all text, and none may be missing.")
+    return array.astype(str)

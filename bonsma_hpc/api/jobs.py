@@ -1,0 +1,138 @@
+"""`search`, `train` and `compare`: one job on a run folder, from its options to its results."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Literal, Unpack, overload
+
+from bonsma_hpc.api.arrays import as_file
+from bonsma_hpc.api.choices import Command, read_request
+from bonsma_hpc.api.results import FoundNetwork, Run, load_run
+from bonsma_hpc.cluster.launch import as_master, make_pool
+from bonsma_hpc.master.master import run_job
+from bonsma_hpc.master.options import (
+    CompareOptions,
+    Data,
+    File,
+    SearchOptions,
+    TrainOptions,
+    job_options,
+)
+from bonsma_hpc.master.preflight import Request, check_request
+from bonsma_hpc.master.stopping import StopConditions
+from bonsma_hpc.networks.network import Network
+from bonsma_hpc.planning.dry_run import Estimate, estimate
+from bonsma_hpc.planning.rehearsal import warn_of_idle_workers
+
+Given = File | Network | FoundNetwork
+
+
+@overload
+def search(
+    run: File, data: Data, *, dry_run: Literal[False] = False, **options: Unpack[SearchOptions]
+) -> Run: ...
+@overload
+def search(
+    run: File, data: Data, *, dry_run: Literal[True], **options: Unpack[SearchOptions]
+) -> Estimate: ...
+def search(
+    run: File, data: Data, *, dry_run: bool = False, **options: Unpack[SearchOptions]
+) -> Run | Estimate:
+    """Search for small, accurate networks, then train and test the best. Call again to resume.
+
+    Args:
+        run: The run folder: a new one, or one to resume.
+        data: A file or folder, or `(frames, labels)` or `(frames, labels, snrs)`. Frames are
+            complex (n, length) or real (n, length, 2), and SNRs are in dB.
+        dry_run: Give an estimate of the cost, and write nothing.
+        options: Each flag of `bonsma search`, such as `population=8` or `time_limit="2h"`. `config`
+            also takes a dictionary, and `space` and `algorithm` take plug-ins.
+
+    Raises:
+        BadInput: The data or an option is at fault, and nothing was trained.
+        Stopped: `time_limit` or `should_stop` ended the job. The same call goes on from there.
+        CommandError: The base of those two, and any other failure that has a remedy.
+    """
+    return _run("search", Path(run), data, dry_run, options)
+
+
+@overload
+def train(
+    run: File,
+    data: Data,
+    network: Given,
+    *,
+    dry_run: Literal[False] = False,
+    **options: Unpack[TrainOptions],
+) -> Run: ...
+@overload
+def train(
+    run: File,
+    data: Data,
+    network: Given,
+    *,
+    dry_run: Literal[True],
+    **options: Unpack[TrainOptions],
+) -> Estimate: ...
+def train(
+    run: File, data: Data, network: Given, *, dry_run: bool = False, **options: Unpack[TrainOptions]
+) -> Run | Estimate:
+    """Train and test one network from fresh weights, as `search` does at its end.
+
+    `network` is a baseline's name, a JSON file, a `Network`, or one of a run's `front`. The rest is
+    as for `search`, with the flags of `bonsma train`.
+    """
+    one_trainer = {"workers": options.get("workers") or 1}
+    return _run("train", Path(run), data, dry_run, {**options, **one_trainer}, network)
+
+
+@overload
+def compare(
+    study: File, data: Data, *, dry_run: Literal[False] = False, **options: Unpack[CompareOptions]
+) -> Run: ...
+@overload
+def compare(
+    study: File, data: Data, *, dry_run: Literal[True], **options: Unpack[CompareOptions]
+) -> Estimate: ...
+def compare(
+    study: File, data: Data, *, dry_run: bool = False, **options: Unpack[CompareOptions]
+) -> Run | Estimate:
+    """Run several arms with several seeds. The result's `searches` has a row for each pair.
+
+    `config` is a study's TOML file, or the same as a dictionary, whose arms may have plug-ins. The
+    rest is as for `search`, with the flags of `bonsma compare`.
+    """
+    return _run("compare", Path(study), data, dry_run, options)
+
+
+def _run(
+    command: Command,
+    run: Path,
+    data: Data,
+    dry_run: bool,
+    options: Mapping[str, Any],
+    network: Given | None = None,
+) -> Run | Estimate:
+    # Only the master looks at the options, so that a mistake is reported once.
+    with as_master(), ExitStack() as files:
+        chosen, test_data = job_options(options), options.get("test_data")
+        stop = StopConditions(float(chosen["time_limit"] or 0), options.get("should_stop"))
+        choices, study, plugins = read_request(command, run, options, network)
+        path = files.enter_context(as_file(data, run, "data"))
+        test_path = None
+        if test_data is not None:
+            test_path = files.enter_context(as_file(test_data, run, "test_data"))
+        request = Request(run, path, choices, test_path, study, plugins, chosen)
+        job = check_request(request, stop.tick)
+        sharing = job.settings.training.threads, chosen["trainers_per_gpu"]
+        pool = make_pool(chosen["device"], chosen["workers"], stop.tick, *sharing)
+        warn_of_idle_workers(job.searches(), len(pool.slots), stop.tick)
+        if dry_run:
+            setup = job.pool_setup(None)
+            return estimate(
+                lambda ready: job.searches(job.precision(ready)), pool, setup, stop.tick
+            )
+        run_job(job, pool, stop, options.get("on_status") or (lambda status: None))
+    result = load_run(run)
+    result.write_report()
+    return result

@@ -1,0 +1,52 @@
+"""Gives a command the flags that master/options.py declares, and lets signals stop it."""
+
+import inspect
+import signal
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from bonsma_hpc.cluster.defaults import STOP_SIGNALS
+from bonsma_hpc.master.options import JobOptions, flags_of
+
+Command = Callable[..., None]
+
+_SETTINGS = "Settings (they override --config, and a resumed run keeps its own)"
+_FRAMES = "Which frames to use (settings too)"
+_JOB = "This job (may change when resuming)"
+
+
+def with_flags(options: type) -> Callable[[Command], Command]:
+    """They take the place of the command's `**options`."""
+
+    def decorate(command: Command) -> Command:
+        *parameters, _ = inspect.signature(command).parameters.values()
+        for name, (kind, flag) in flags_of(options).items():
+            panel = _JOB if name in JobOptions.__annotations__ else None
+            if flag.setting:
+                panel = _FRAMES if flag.setting.startswith("data.") else _SETTINGS
+            typed = flag.name or f"--{name.replace('_', '-')}"
+            option = typer.Option(
+                typed, help=flag.help, metavar=flag.metavar, rich_help_panel=panel
+            )
+            parameters.append(
+                inspect.Parameter(
+                    name,
+                    inspect.Parameter.KEYWORD_ONLY,
+                    default=flag.default,
+                    annotation=Annotated[kind, option],
+                )
+            )
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        return command
+
+    return decorate
+
+
+def stop_signal() -> Callable[[], str | None]:
+    """From now on Ctrl-C and Slurm's signals are only noted. The function names the first."""
+    received: list[str] = []
+    for name in STOP_SIGNALS:
+        signal.signal(signal.Signals[name], lambda n, _: received.append(signal.Signals(n).name))
+    return lambda: next(iter(received), None)

@@ -1,0 +1,96 @@
+"""The one loop that drives an algorithm: in a real search, a replay and a dry run alike."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from bonsma_hpc.algorithms.dominance import finalists, pareto_front
+from bonsma_hpc.algorithms.protocol import Evaluate, Generation, Scored
+from bonsma_hpc.algorithms.registry import start_search
+from bonsma_hpc.errors import BadInput
+from bonsma_hpc.networks.network import Network
+from bonsma_hpc.trials.search_spec import SearchSpec
+from bonsma_hpc.trials.trial import Result, Trial
+
+SPENT = "search.max_work is spent"
+
+
+class SearchLoop:
+    """Iterate over it for batches of trials, and `tell` it each one's results before the next."""
+
+    def __init__(
+        self, spec: SearchSpec, on_generation: Callable[[Generation], None] = lambda _: None
+    ) -> None:
+        self.front: list[Scored] = []
+        self.trials: dict[str, Trial] = {}
+        """Those that it has been told of, by key."""
+        self.reason: str | None = None
+        """Why it ended."""
+        self._spec = spec
+        self._on_generation = on_generation
+        self._scores: list[Scored] = []
+
+    def __iter__(self) -> Iterator[list[Trial]]:
+        spec, recipes = self._spec, self._spec.recipes
+        algorithm = start_search(spec.settings, recipes.frame_length, spec.classes, spec.plugins)
+        # They join the first batch, so that they compete whatever the algorithm makes of them.
+        known = [each.network for each in spec.known_networks if each.role != "excluded"]
+        paid: set[str] = set()
+        work, scores = 0, None
+        while True:
+            try:
+                request = algorithm.send(scores)
+            except StopIteration as end:
+                self.reason = str(end.value or "the algorithm has ended")
+                return
+            if isinstance(request, Generation):
+                self._on_generation(request)
+                scores = None
+                continue
+            if spec.plugins:
+                self._check(request)
+            batch = recipes.for_request(Evaluate([*known, *request.networks], request.short))
+            for count, trial in enumerate(batch):
+                work += 0 if trial.key in paid else trial.work
+                paid.add(trial.key)
+                if work > (spec.settings.search.max_work or work):
+                    yield batch[:count]
+                    self.reason = SPENT
+                    return
+            yield batch
+            scores, known = self._scores[len(known) :], []
+
+    def tell(self, batch: Sequence[Trial], results: Sequence[Result]) -> list[Trial]:
+        """Returns the trials that are new to this search."""
+        self._scores = [
+            Scored(t.network, r.validation_accuracy, r.diverged is not None, t.stage == "short")
+            for t, r in zip(batch, results, strict=True)
+        ]
+        self.front = pareto_front(self.front + self._scores, self._spec.settings.search.objective)
+        new = {trial.key: trial for trial in batch if trial.key not in self.trials}
+        self.trials |= new
+        return list(new.values())
+
+    def final_trials(self) -> list[Trial]:
+        """Those that would follow if the search ended now, the most wanted first."""
+        settings, recipe = self._spec.settings, self._spec.recipes.final
+        chosen = finalists(self.front, settings.final, settings.search.objective)
+        found = [Trial(scored.network, recipe, "final") for scored in chosen] if recipe else []
+        return self._spec.given_trials or found
+
+    def _check(self, request: object) -> None:
+        """A plug-in's mistake must be named here, and not crash trainers until the job gives up."""
+        if not isinstance(request, Evaluate):
+            raise BadInput(f"The algorithm must yield Evaluate or Generation, not {request!r}.")
+        spec = self._spec
+        for network, _ in request.entries:
+            try:
+                if not isinstance(network, Network):
+                    raise ValueError(f"expected a Network, and got a {type(network).__name__}")
+                if network.refitted(spec.recipes.frame_length, spec.classes) != network:
+                    raise ValueError(
+                        f"the data has {spec.classes} classes, and frames of "
+                        f"{spec.recipes.frame_length} samples"
+                    )
+                if not spec.settings.admits(network):
+                    raise ValueError("it is over a size cap, or outside what [space] allows")
+            except ValueError as error:
+                raise BadInput(f"A plug-in's network cannot be trained: {error}.") from error

@@ -1,0 +1,55 @@
+"""One search of a job, or one given network, with all that is needed to start it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from bonsma_hpc.algorithms.registry import Known, known_networks
+from bonsma_hpc.errors import BadInput
+from bonsma_hpc.networks.baselines import BASELINES
+from bonsma_hpc.settings.schema import Settings
+from bonsma_hpc.trials.recipes import Recipes
+from bonsma_hpc.trials.trial import Trial
+
+Plugins = Mapping[str, Callable[..., Any]]
+"""Users' own spaces and algorithms, by the names that the settings give them."""
+
+
+@dataclass(frozen=True)
+class SearchSpec:
+    recipes: Recipes
+    classes: int
+    arm: str | None = None
+    """Its name in a study."""
+    plugins: Plugins = field(default_factory=dict)
+
+    @property
+    def settings(self) -> Settings:
+        return self.recipes.settings
+
+    @property
+    def known_networks(self) -> list[Known]:
+        return known_networks(self.settings, self.recipes.frame_length, self.classes, self.plugins)
+
+    @property
+    def given_trials(self) -> list[Trial]:
+        """The final training of the network that the settings give in place of a search, if any."""
+        given, recipe = self.settings.network, self.recipes.final
+        if given is None:
+            return []
+        if recipe is None:
+            raise BadInput("A given network needs a final training of at least one step or epoch.")
+        build = BASELINES[given] if isinstance(given, str) else given.refitted
+        try:
+            return [Trial(build(self.recipes.frame_length, self.classes), recipe, "final")]
+        except ValueError as error:
+            raise BadInput(f"The network does not fit this data: {error}.") from error
+
+    def changed(self, seed: int, **search: int) -> Self:
+        """With another seed, and other [search] settings."""
+        changes = {"seed": seed, "search": self.settings.search.model_copy(update=search)}
+        settings = self.settings.model_copy(update=changes)
+        return replace(self, recipes=replace(self.recipes, settings=settings))
+
+    def __str__(self) -> str:
+        return f"{self.arm}, seed {self.settings.seed}" if self.arm else "This search"
