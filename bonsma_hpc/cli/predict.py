@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bonsma_hpc.cli.data_display import progress_of
+
 if TYPE_CHECKING:
     from bonsma_hpc.deploy.predict import Prediction
 
@@ -22,21 +24,13 @@ def predict(
     ] = False,
 ) -> None:
     """Classify frames with a trained model, and score it if they have labels."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from bonsma_hpc.deploy.conditions import in_words
     from bonsma_hpc.deploy.predict import predict_file
     from bonsma_hpc.deploy.runtimes import open_model
 
     classifier = open_model(model)
-    with Progress(
-        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as bar:
-        task = bar.add_task("Classifying", total=None)
-        prediction = predict_file(
-            classifier, file, lambda done, total: bar.update(task, completed=done, total=total)
-        )
+    with progress_of("Classifying", unit=None) as progress:
+        prediction = predict_file(classifier, file, progress)
     if unknown := prediction.unknown_classes:
         print(
             f"{sum(unknown.values()):,} frames are not scored: the model has no class "

@@ -1,15 +1,25 @@
 """A data set: labelled frames from a source of any layout, or some of those of one or two."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bonsma_hpc.data.sources.array_frames import ArrayFrames
 from bonsma_hpc.data.sources.detect import open_source
-from bonsma_hpc.data.sources.source import Frames, FrameStore, Reading, Rows, Source
+from bonsma_hpc.data.sources.source import (
+    Description,
+    Frames,
+    FrameStore,
+    Reading,
+    Rows,
+    Source,
+    from_zero,
+    import_option,
+)
 from bonsma_hpc.data.stretches import GAP, stretches
 from bonsma_hpc.errors import BadInput
 
@@ -35,33 +45,19 @@ class Piece:
             yield block
 
 
-@dataclass(frozen=True, eq=False)
-class DataSet:
-    """Everything about a data set but its frames, which are read on demand."""
+@dataclass(eq=False)
+class DataSet(Description):
+    """Its frames are read on demand. Every class has a frame."""
 
     path: Path
-    frames: int
-    frame_length: int
-    classes: tuple[str, ...]
-    labels: NDArray[np.int64]
-    """For each frame, an index into `classes`. Every class has a frame."""
-    snrs: NDArray[np.float64] | None
-    """For each frame, its signal-to-noise ratio in dB."""
-    groups: NDArray[np.int64] | None
-    """For each frame, the recording that it came from, counted from 0."""
-    symmetries: frozenset[str]
-    sample_rate: float | None
     pieces: tuple[Piece, ...] = ()
-    found: tuple[str, ...] = ()
-    """The format, and each thing that was worked out from the file, for the user to check."""
-    simultaneous: frozenset[tuple[str, str]] = frozenset()
-    """Pairs of classes whose frames were cut from the same samples. Both may be one class."""
-    generator: str | None = None
-    """The file's attribute of that name, which `signal_facts` reads."""
 
     def blocks(self) -> Iterator[tuple[int, Frames]]:
         """Yield every frame in order, as (first index, (n, frame_length, 2) array)."""
-        return numbered(self.select(np.arange(self.frames)))
+        start = 0
+        for block in self.select(np.arange(self.frames)):
+            yield start, block
+            start += len(block)
 
     def select(self, indices: Rows) -> Iterator[Frames]:
         """Yield the frames at the ascending `indices`, in (n, frame_length, 2) pieces."""
@@ -71,7 +67,9 @@ class DataSet:
     def contiguous_offset(self) -> int | None:
         """The byte at which the frames start, if `np.memmap` can map them as native float32."""
         first, *others = self.pieces
-        return first.store.contiguous_offset() if first.is_whole and not others else None
+        if others or not first.is_whole or not isinstance(first.store, ArrayFrames):
+            return None
+        return first.store.contiguous_offset()
 
     def take(self, keep: NDArray[np.bool_]) -> Self:
         """The data set of these frames alone. Classes and recordings without any are dropped."""
@@ -81,11 +79,10 @@ class DataSet:
         present, labels = np.unique(self.labels[indices], return_inverse=True)
         return replace(
             self,
-            frames=len(indices),
             classes=tuple(self.classes[label] for label in present),
             labels=labels,
             snrs=None if self.snrs is None else self.snrs[indices],
-            groups=None if self.groups is None else _from_zero(self.groups[indices]),
+            groups=None if self.groups is None else from_zero(self.groups[indices]),
             pieces=tuple(Piece(p.store, rows, False) for p, rows in self._rows_by_piece(indices)),
         )
 
@@ -93,8 +90,8 @@ class DataSet:
         """For each frame, a number that it shares with those of its class and SNR."""
         if self.snrs is None:
             return self.labels
-        levels = _from_zero(self.snrs)
-        return _from_zero(self.labels * (levels.max() + 1) + levels)
+        levels = from_zero(self.snrs)
+        return from_zero(self.labels * (levels.max() + 1) + levels)
 
     def in_stretches(self) -> Self:
         """Each recording in stretches of time, with gaps between, which then count as recordings.
@@ -107,7 +104,7 @@ class DataSet:
         groups = stretches(series)
         gaps = int((groups == GAP).sum())
         note = f"Split by time: {groups.max() + 1:,} stretches, less {gaps:,} frames for the gaps"
-        return replace(self, groups=groups, found=(*self.found, note)).take(groups != GAP)
+        return replace(self, groups=groups, found=[*self.found, note]).take(groups != GAP)
 
     def _rows_by_piece(self, indices: Rows) -> Iterator[tuple[Piece, Rows]]:
         start = 0
@@ -121,34 +118,23 @@ class DataSet:
 def open_dataset(path: Path, reading: Reading | None = None) -> DataSet:
     """Read and check everything in a labelled source except the frames' values."""
     source = open_source(path, reading or Reading())
-    dataset = DataSet(
-        path=path,
-        frames=len(source.labels),
-        frame_length=source.frame_length,
-        classes=source.classes,
-        labels=source.labels,
-        snrs=source.snrs,
-        groups=None if source.groups is None else _from_zero(source.groups),
-        symmetries=source.symmetries,
-        sample_rate=source.sample_rate,
-        pieces=(whole(source),),
-        found=tuple(source.found),
-        simultaneous=frozenset(source.simultaneous),
-        generator=source.generator,
-    )
+    dataset = _whole(path, source)
     return dataset.in_stretches() if source.neighbours_overlap else dataset
 
 
-def whole(source: Source) -> Piece:
-    return Piece(source.store, np.arange(len(source.labels)))
+def open_frames(path: Path, frame_length: int) -> DataSet:
+    """Every frame, with a label or without, for a model that takes `frame_length` samples."""
+    source = open_source(path, Reading(frame_length=frame_length, needs_labels=False))
+    if source.frame_length != frame_length:
+        cut = f"Cut them with {import_option(f'--frame-length {frame_length}')}."
+        remedy = cut if source.frame_length > frame_length else "Give longer ones."
+        raise BadInput(
+            f"{path} has frames of {source.frame_length} samples, and the model takes "
+            f"{frame_length}. {remedy}"
+        )
+    return _whole(path, source)
 
 
-def numbered(blocks: Iterator[Frames]) -> Iterator[tuple[int, Frames]]:
-    start = 0
-    for block in blocks:
-        yield start, block
-        start += len(block)
-
-
-def _from_zero(keys: NDArray[np.int64] | NDArray[np.float64]) -> Rows:
-    return np.unique(keys, return_inverse=True)[1]
+def _whole(path: Path, source: Source) -> DataSet:
+    description = {field.name: getattr(source, field.name) for field in fields(Description)}
+    return DataSet(path, (Piece(source.store, np.arange(source.frames)),), **description)

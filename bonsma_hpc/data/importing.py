@@ -119,9 +119,6 @@ class _CutFrames:
             yield frames[place[here] - done, rows[here] % cuts]
             done += len(block)
 
-    def contiguous_offset(self) -> None:
-        return None
-
 
 def _cut(dataset: DataSet, frame_length: int) -> DataSet:
     """The parts of one frame count as one recording, so they stay in one split."""
@@ -137,11 +134,10 @@ def _cut(dataset: DataSet, frame_length: int) -> DataSet:
     note = f"Each frame of {dataset.frame_length:,} samples is cut into {cuts:,}"
     return replace(
         dataset,
-        frames=dataset.frames * cuts,
         frame_length=frame_length,
         labels=dataset.labels.repeat(cuts),
         snrs=None if dataset.snrs is None else dataset.snrs.repeat(cuts),
         groups=groups.repeat(cuts),
         pieces=(Piece(store, np.arange(dataset.frames * cuts)),),
-        found=(*dataset.found, note),
+        found=[*dataset.found, note],
     )

@@ -60,7 +60,6 @@ def joined(training: DataSet, test: DataSet) -> DataSet:
         groups = np.concatenate([training.groups, test.groups + training.groups.max() + 1])
     return replace(
         training,
-        frames=training.frames + test.frames,
         labels=np.concatenate([training.labels, labels[test.labels]]),
         snrs=snrs,
         groups=groups,

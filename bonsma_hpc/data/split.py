@@ -15,6 +15,7 @@ from scipy import optimize, sparse
 from scipy.sparse.csgraph import connected_components
 
 from bonsma_hpc.data.dataset import DataSet
+from bonsma_hpc.data.sources.source import from_zero
 from bonsma_hpc.errors import BadInput
 
 TRAIN, VALIDATION, TEST = 0, 1, 2
@@ -71,7 +72,7 @@ def bundle_numbers(dataset: DataSet, digests: NDArray[np.uint64]) -> NDArray[np.
     ties = [_first_alike(key) for key in (digests, dataset.groups) if key is not None]
     links = _count_pairs(np.tile(frames, len(ties)), np.concatenate(ties), (len(frames),) * 2)
     _, component = connected_components(links, directed=False)
-    return np.unique(_first_alike(component), return_inverse=True)[1]
+    return from_zero(_first_alike(component))
 
 
 def bundles_per_class(dataset: DataSet, digests: NDArray[np.uint64]) -> NDArray[np.int64]:

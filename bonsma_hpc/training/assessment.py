@@ -1,6 +1,5 @@
 """Where a finished model is right and wrong: by SNR, by class, and under offsets."""
 
-import itertools
 from collections.abc import Callable
 from functools import partial
 
@@ -8,16 +7,16 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-from bonsma_hpc.training.augmentation import delayed
+from bonsma_hpc.training.augmentation import augmented
 from bonsma_hpc.training.batches import Frames, Labels, Part
 from bonsma_hpc.trials.recipes import MOST_SHIFTED_SHARE
-from bonsma_hpc.trials.trial import Assessment, OffsetScore, SnrScore
+from bonsma_hpc.trials.scoring import score, score_by_snr
+from bonsma_hpc.trials.trial import Assessment, OffsetScore
 
 PHASE_OFFSETS = tuple(22.5 * step for step in range(9))
 FREQUENCY_OFFSETS = (0.0, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1)
 TIME_SHIFTS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0)
 _OFFSET_FRAMES = 2048
-_MOST_SNR_LEVELS, _MOST_SNR_BINS = 64, 24
 
 Alteration = Callable[[Frames], Frames]
 Predict = Callable[[Part, Alteration | None], Labels]
@@ -28,29 +27,22 @@ def assess(
     predict: Predict, test: Part, snrs: NDArray[np.float64] | None, classes: int
 ) -> Assessment:
     """`snrs` has one value for each frame of `test`."""
-    labels, predicted = test.labels(np.arange(len(test))), predict(test, None)
+    labels, predicted = test.labels(), predict(test, None)
     confusion = np.zeros((classes, classes), int)
     np.add.at(confusion, (labels, predicted), 1)
     assessment = Assessment(confusion=confusion.tolist())
     if snrs is not None:
-        assessment.snr_bin = width = _bin_width(snrs)
-        centres = np.floor(snrs / width + 0.5) * width if width else snrs
-        levels, level = np.unique(centres, return_inverse=True)
-        hits, counts = np.bincount(level, predicted == labels), np.bincount(level)
-        tallies = zip(levels, hits, counts, strict=True)
-        assessment.by_snr = [SnrScore(snr=s, correct=c, frames=n) for s, c, n in tallies]
+        assessment.by_snr, assessment.snr_bin = score_by_snr(snrs, predicted == labels)
 
     sample = test.at_most(_OFFSET_FRAMES)
-    wanted = sample.labels(np.arange(len(sample)))
 
-    def score(offset: float, alter: Alteration) -> OffsetScore:
-        correct = (predict(sample, alter) == wanted).sum()
-        return OffsetScore(offset=offset, correct=correct, frames=len(sample))
+    def under(offset: float, alter: Alteration) -> OffsetScore:
+        return OffsetScore(offset=offset, **dict(score(predict(sample, alter) == sample.labels())))
 
-    assessment.by_phase = [score(x, partial(detune, degrees=x)) for x in PHASE_OFFSETS]
-    assessment.by_frequency = [score(x, partial(detune, cycles=x)) for x in FREQUENCY_OFFSETS]
+    assessment.by_phase = [under(x, partial(detune, degrees=x)) for x in PHASE_OFFSETS]
+    assessment.by_frequency = [under(x, partial(detune, cycles=x)) for x in FREQUENCY_OFFSETS]
     shifts = (x for x in TIME_SHIFTS if x <= MOST_SHIFTED_SHARE * test.all_frames.shape[1])
-    assessment.by_time_shift = [score(x, partial(shift, samples=x)) for x in shifts]
+    assessment.by_time_shift = [under(x, partial(shift, samples=x)) for x in shifts]
     return assessment
 
 
@@ -59,7 +51,7 @@ def shift(frames: Frames, samples: float) -> Frames:
     if not samples:
         return frames
     delays = np.resize(np.array([samples, -samples], np.float32), len(frames))
-    return np.asarray(ops.convert_to_numpy(delayed(frames, delays)))
+    return np.asarray(ops.convert_to_numpy(augmented(frames, {"delays": delays})))
 
 
 def detune(frames: Frames, degrees: float = 0.0, cycles: float = 0.0) -> Frames:
@@ -72,11 +64,3 @@ def detune(frames: Frames, degrees: float = 0.0, cycles: float = 0.0) -> Frames:
     turns = np.exp([1j * angles, -1j * angles]).astype(np.complex64)[np.arange(count) % 2]
     turned: Frames = (frames.view(np.complex64) * turns[..., None]).view(np.float32)
     return turned
-
-
-def _bin_width(snrs: NDArray[np.float64]) -> float | None:
-    """None where the SNRs take few values, and otherwise 1, 2, 5, 10, ... dB."""
-    if len(np.unique(snrs)) <= _MOST_SNR_LEVELS:
-        return None
-    widths = (digit * 10.0**power for power in itertools.count() for digit in (1, 2, 5))
-    return next(width for width in widths if np.ptp(snrs) <= width * _MOST_SNR_BINS)

@@ -10,8 +10,9 @@ from bonsma_hpc.training.backend import Pair, Tensor
 
 
 def augmented(frames: Tensor, draws: Mapping[str, Tensor]) -> Tensor:
-    """(n, length, 2) frames under what `Batches.draws` gave for them."""
-    frames = ops.matmul(frames, draws["transforms"])
+    """(n, length, 2) frames under any of what `Batches.draws` gives for them."""
+    if "transforms" in draws:
+        frames = ops.matmul(frames, draws["transforms"])
     if not draws.keys() & {"delays", "frequencies"}:
         return frames
     length = frames.shape[1]
@@ -21,11 +22,6 @@ def augmented(frames: Tensor, draws: Mapping[str, Tensor]) -> Tensor:
     if "frequencies" in draws:
         signal = _turned(signal, draws["frequencies"], np.arange(length) - (length - 1) / 2)
     return ops.stack(signal, axis=2)
-
-
-def delayed(frames: Tensor, samples: Tensor) -> Tensor:
-    """(n, length, 2) frames, each later by its own number of samples."""
-    return ops.stack(_delayed((frames[:, :, 0], frames[:, :, 1]), samples), axis=2)
 
 
 def _delayed(signal: Pair, samples: Tensor) -> Pair:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from types import EllipsisType
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +34,7 @@ class Part:
     def frames(self, places: Places) -> Frames:
         return self.all_frames[self.rows[places]]
 
-    def labels(self, places: Places) -> Labels:
+    def labels(self, places: Places | EllipsisType = ...) -> Labels:
         return self.all_labels[self.rows[places]]
 
     def at_most(self, count: int) -> "Part":

@@ -21,6 +21,7 @@ from bonsma_hpc.training.batches import Frames, Labels, Part
 from bonsma_hpc.training.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from bonsma_hpc.training.learner import MOST_STEPS_PER_CALL, Learner
 from bonsma_hpc.training.model import copy_weights, fused_model, plain_model
+from bonsma_hpc.trials.scoring import score
 from bonsma_hpc.trials.trial import Result, SavedModel, Trial
 
 _CHECKPOINT_SECONDS = 60
@@ -148,7 +149,7 @@ class TrainingLoop:
     def _validate(self) -> None:
         part = self._splits.validation.at_most(self._recipe.max_validation_frames)
         predicted = self._predict(partial(self._learner.logits, self._state), part)
-        accuracy = int((predicted == part.labels(np.arange(len(part)))).sum()) / len(part)
+        accuracy = score(predicted == part.labels()).accuracy
         if accuracy >= self._best_accuracy:
             self._best_accuracy, self._best_state = accuracy, self._state
 

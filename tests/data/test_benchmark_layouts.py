@@ -8,8 +8,7 @@ import pytest
 import scipy.io
 from data_files import as_complex, frames_of, names_of, noise, python2_pickle, write_mat73
 
-from bonsma_hpc.data.dataset import open_dataset
-from bonsma_hpc.data.frames_to_classify import open_frames
+from bonsma_hpc.data.dataset import open_dataset, open_frames
 from bonsma_hpc.data.scan import scan
 from bonsma_hpc.data.sources.source import Reading
 from bonsma_hpc.data.split import split_frames
@@ -119,7 +118,7 @@ def test_a_class_may_end_in_a_digit(tmp_path):
     dataset = open_dataset(tmp_path)
     assert names_of(dataset) == list(stems.values())
     assert np.array_equal(frames_of(dataset), noise(8, 8, 2))
-    assert open_frames(tmp_path / "framePAM4005.mat", 8).label_names == ["PAM4"]
+    assert names_of(open_frames(tmp_path / "framePAM4005.mat", 8)) == ["PAM4"]
 
 
 def test_a_file_name_that_reads_two_ways_is_refused(tmp_path):

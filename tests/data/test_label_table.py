@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from data_files import as_complex, frames_of, names_of, noise
 
-from bonsma_hpc.data.dataset import open_dataset
-from bonsma_hpc.data.frames_to_classify import open_frames
+from bonsma_hpc.data.dataset import open_dataset, open_frames
 from bonsma_hpc.data.sources.source import Reading
 from bonsma_hpc.errors import BadInput
 
@@ -64,7 +63,7 @@ def test_a_doubtful_table_is_refused(tmp_path, table, cause):
 def test_a_table_is_taken_only_where_it_is_the_evident_one(tmp_path):
     path = write(tmp_path, CLEAN, "one.csv")
     assert open_dataset(path).frames == open_dataset(tmp_path).frames == 4
-    assert open_frames(path, 16).label_names is None
+    assert open_frames(path, 16).classes == ()
     write(tmp_path, CLEAN.replace("fax", "rtty"), "two.csv")
     with pytest.raises(BadInput, match="--label-file"):
         open_dataset(path)

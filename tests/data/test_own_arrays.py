@@ -8,8 +8,7 @@ import scipy.io
 from data_files import as_complex, frames_of, names_of, noise, write_mat73
 
 from bonsma_hpc.data import layout
-from bonsma_hpc.data.dataset import open_dataset
-from bonsma_hpc.data.frames_to_classify import open_frames
+from bonsma_hpc.data.dataset import open_dataset, open_frames
 from bonsma_hpc.data.sources.source import Reading
 from bonsma_hpc.errors import BadInput
 
@@ -100,7 +99,7 @@ def test_frames_without_labels_can_only_be_classified(write):
     for stored in (FRAMES, as_complex(FRAMES).T, np.append(as_complex(FRAMES), [0, 0])):
         source = open_frames(path := write(samples=stored), 16)
         assert np.array_equal(frames_of(source), FRAMES)
-        assert (source.frames, source.label_names) == (12, None)
+        assert (source.frames, source.classes) == (12, ())
         with pytest.raises(BadInput, match="no labels"):
             open_dataset(path)
     with pytest.raises(BadInput, match=r"16 samples, and the model takes 8.*--frame-length 8"):

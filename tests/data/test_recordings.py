@@ -3,10 +3,9 @@ import pytest
 from data_files import as_complex, burst, frames_of, names_of, noise, write_recording
 
 from bonsma_hpc.data import layout
-from bonsma_hpc.data.dataset import open_dataset
-from bonsma_hpc.data.frames_to_classify import open_frames
+from bonsma_hpc.data.dataset import open_dataset, open_frames
 from bonsma_hpc.data.importing import Shaping, shaped
-from bonsma_hpc.data.sources.source import Reading
+from bonsma_hpc.data.sources.source import UNLABELLED, Reading
 from bonsma_hpc.data.stretches import GAP, stretches
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.settings.schema import DataSettings
@@ -46,7 +45,7 @@ def test_annotations_that_repeat_lack_a_label_or_cross_captures(tmp_path):
     expected = [SAMPLES[start : start + 16] for start in (0, 20, 100, 180)]
     assert np.array_equal(samples_of(dataset), np.ravel(expected))
     assert names_of(dataset) == ["A", "A", "b", "b"]
-    assert open_frames(path, 16).label_names == ["A", "A", None, "b", "b"]
+    assert open_frames(path, 16).labels.tolist() == [0, 0, UNLABELLED, 1, 1]
 
 
 def test_a_recording_without_annotations_is_cut_whole(tmp_path):
@@ -54,7 +53,7 @@ def test_a_recording_without_annotations_is_cut_whole(tmp_path):
     path = write_recording(tmp_path / "a", counts, [], datatype="ci16_be")
     source = open_frames(path.with_suffix(".sigmf-data"), 16)
     assert np.array_equal(frames_of(source).ravel() * 2**15, counts[:384])
-    assert source.label_names is None
+    assert source.classes == ()
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,13 @@ def split_of(labels, snrs=None, groups=None, digests=None, seed=0):
     labels = np.asarray(labels)
     classes = tuple(f"c{label}" for label in range(labels.max() + 1))
     dataset = DataSet(
-        Path("d.h5"), len(labels), 8, classes, labels, snrs, groups, frozenset(), None
+        Path("d.h5"),
+        frame_length=8,
+        classes=classes,
+        labels=labels,
+        found=[],
+        snrs=snrs,
+        groups=groups,
     )
     digests = np.arange(len(labels)) if digests is None else digests
     return split_frames(dataset, np.asarray(digests, np.uint64), seed)

@@ -1,13 +1,22 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from bonsma_hpc.data.frames_to_classify import FramesToClassify
+from bonsma_hpc.data.dataset import DataSet
+from bonsma_hpc.data.sources.source import UNLABELLED
 from bonsma_hpc.deploy.predict import score
+from bonsma_hpc.training.assessment import assess
+from bonsma_hpc.training.batches import Part
 
 
 def scored(answers, names, snrs=None, classes=("BPSK", "QPSK", "FM")):
     snrs = None if snrs is None else np.array(snrs, float)
-    source = FramesToClassify(len(answers), 8, None, names, snrs, None)
+    known = tuple(sorted(set(names) - {None}))
+    labels = np.array([UNLABELLED if name is None else known.index(name) for name in names])
+    source = DataSet(
+        Path("d.h5"), frame_length=8, classes=known, labels=labels, found=[], snrs=snrs
+    )
     return score(np.array(answers), classes, source).model_dump(exclude_none=True)
 
 
@@ -27,7 +36,7 @@ def test_scores_by_name_and_leaves_out_what_the_model_cannot_know():
 
 
 def test_there_is_no_accuracy_without_a_label_in_common():
-    assert scored([2], None) == {"labels": ["FM"]}
+    assert scored([2], [None]) == {"labels": ["FM"]}
     assert scored([0], ["0"]) == {"labels": ["BPSK"], "unknown_classes": {"0": 1}}
 
 
@@ -36,6 +45,14 @@ def test_case_counts_where_it_tells_classes_apart():
     assert (found["accuracy"], found["unknown_classes"]) == (1, {"Am": 1})
 
 
-def test_measured_snrs_are_binned():
-    rows = scored([0] * 100, ["BPSK"] * 100, snrs=np.linspace(-0.9, 2.9, 100))["by_snr"]
-    assert [(row["snr"], row["frames"]) for row in rows] == [(0, 50), (2, 50)]
+@pytest.mark.parametrize(("span", "width"), [(3, 1), (40, 2), (100, 5)])
+def test_measured_snrs_give_the_rows_of_the_final_assessment(span, width):
+    rng, classes = np.random.default_rng(0), ("BPSK", "QPSK", "FM")
+    (labels, answers), snrs = rng.integers(3, size=(2, 500)), rng.uniform(-10, span - 10, 500)
+    test = Part(np.zeros((500, 8, 2), np.float32), labels, np.arange(500))
+    final = assess(lambda part, alter: answers, test, snrs, len(classes))
+    found = scored(answers, [classes[label] for label in labels], snrs, classes)
+    assert found["snr_bin"] == final.snr_bin == width
+    assert found["by_snr"] == [
+        {"snr": row.snr, "frames": row.frames, "accuracy": row.accuracy} for row in final.by_snr
+    ]

@@ -42,9 +42,8 @@ def is_authors(arrays: Arrays) -> bool:
 
 def read_radioml_2016(path: Path, container: Container, arrays: Arrays, reading: Reading) -> Source:
     cells = [_radioml_cell(key, array, reading) for key, array in arrays.items()]
-    cells = _in_order(cells, arrays)
     source = _join(path, container, arrays, cells, "in RadioML 2016's layout")
-    follows = _follows_on(source.store, len(source.labels))
+    follows = _follows_on(source.store, source.frames)
     if follows.any():
         source.groups, source.neighbours_overlap = np.cumsum(~follows) - 1, True
         source.found.append("Neighbouring frames overlap by half, as in RadioML 2016.04c")
@@ -53,7 +52,6 @@ def read_radioml_2016(path: Path, container: Container, arrays: Arrays, reading:
 
 def read_authors(path: Path, container: Container, arrays: Arrays) -> Source:
     cells = [_authors_cell(key, array) for key, array in arrays.items() if key.startswith("ds/")]
-    cells = _in_order(cells, arrays)
     source = _join(path, container, arrays, cells, "from the paper's authors' generator")
     source.found.append("Only rows 0 and 1 are taken: the received I and Q")
     return source
@@ -103,6 +101,7 @@ def _in_order(cells: list[_Cell], arrays: Arrays) -> list[_Cell]:
 def _join(
     path: Path, container: Container, arrays: Arrays, cells: list[_Cell], kind: str
 ) -> Source:
+    cells = _in_order(cells, arrays)
     first, parts = cells[0], []
     length = shapes.size_of(SAMPLES, first.axes, arrays[first.key])
     for cell in cells:

@@ -39,9 +39,6 @@ class FrameFiles:
             files = [self.files[row] for row in rows[start : start + _FILES_PER_BLOCK]]
             yield as_frames(np.stack([_load(Path(file), self.frame_length) for file in files]))
 
-    def contiguous_offset(self) -> None:
-        return None
-
 
 def read_frame_files(path: Path, files: list[Path], reading: Reading) -> Source:
     stems = [file.stem[len("frame") :] for file in files]

@@ -30,6 +30,7 @@ from bonsma_hpc.data.sources.source import (
     LayoutError,
     Reading,
     Source,
+    from_zero,
     import_option,
 )
 
@@ -80,7 +81,8 @@ def read_named_arrays(path: Path, container: Container, arrays: Arrays, reading:
 
     store = ArrayFrames(path, container, arrays, [Part(name, frames.shape, axes, count)], length)
     found = [container.name, shapes.describe(name, frames, axes)]
-    source = Source(store, length, (), np.full(count, UNLABELLED), found)
+    unlabelled = np.full(count, UNLABELLED)
+    source = Source(store, frame_length=length, classes=(), labels=unlabelled, found=found)
     source.symmetries, source.sample_rate = _symmetries(others), _sample_rate(others)
     source.generator = _generator(others)
     if table:
@@ -155,18 +157,17 @@ def _take_table(source: Source, table: LabelTable, reading: Reading) -> None:
 
 
 def _take_columns(source: Source, arrays: Arrays, reading: Reading) -> None:
-    frames = len(source.labels)
     if source.snrs is None and (name := roles.snrs_among(arrays, reading)):
-        source.snrs = _snrs(name, _column(name, arrays[name], frames))
+        source.snrs = _snrs(name, _column(name, arrays[name], source.frames))
         source.found.append(f"SNRs from {name}")
     name = roles.only(roles.called(roles.GROUPS, arrays), "the recordings", "", "group")
     if name and source.groups is None:
-        source.groups = np.unique(_column(name, arrays[name], frames), return_inverse=True)[1]
+        source.groups = from_zero(_column(name, arrays[name], source.frames))
         source.found.append(f"Recordings from {name}")
 
 
 def _take_labels(source: Source, name: str, arrays: Arrays, reading: Reading) -> None:
-    frames, stored = len(source.labels), arrays[name]
+    frames, stored = source.frames, arrays[name]
     names = reading.class_names or _class_names(arrays, name, frames)
     columns = None
     if len(stored.shape) == 2 and not is_vector(stored):
@@ -215,7 +216,7 @@ def _is_radioml_2018(source: Source, classes: int, is_one_hot: bool) -> bool:
     if (classes, source.frame_length) != (len(RADIOML_2018_CLASSES), RADIOML_2018_SHAPE[1]):
         return False
     has_its_snrs = source.snrs is not None and np.isin(source.snrs, RADIOML_2018_SNRS).all()
-    return len(source.labels) == RADIOML_2018_SHAPE[0] or bool(is_one_hot and has_its_snrs)
+    return source.frames == RADIOML_2018_SHAPE[0] or bool(is_one_hot and has_its_snrs)
 
 
 def _column(name: str, array: Any, frames: int) -> NDArray[Any]:

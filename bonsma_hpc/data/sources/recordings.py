@@ -25,6 +25,7 @@ from bonsma_hpc.data.sources.source import (
     Source,
     as_frames,
     blaming,
+    from_zero,
     import_option,
     runs_of,
 )
@@ -108,9 +109,6 @@ class BurstFrames:
                 )
             yield as_frames(samples.reshape(-1, length)[wanted - wanted[0]])
 
-    def contiguous_offset(self) -> None:
-        return None
-
 
 def read_recordings(path: Path, files: list[Path], reading: Reading) -> Source:
     length = reading.frame_length or DEFAULT_FRAME_LENGTH
@@ -166,7 +164,7 @@ def read_recordings(path: Path, files: list[Path], reading: Reading) -> Source:
         classes=classes,
         labels=np.repeat(labels, store.counts()),
         found=found,
-        groups=np.repeat([burst.recording for burst in kept], store.counts()),
+        groups=np.repeat(from_zero(np.array([burst.recording for burst in kept])), store.counts()),
         sample_rate=next(iter(rates)),
         simultaneous={(classes[a], classes[b]) for a, b in _simultaneous(kept, labels.tolist())},
     )

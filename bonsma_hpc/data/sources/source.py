@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,28 +56,38 @@ class FrameStore(Protocol):
     def read(self, rows: Rows) -> Iterator[Frames]:
         """Yield the frames at the ascending `rows`, in new arrays of bounded size."""
 
-    def contiguous_offset(self) -> int | None:
-        """The byte at which the frames start, if `np.memmap` can map them as native float32."""
 
+@dataclass(eq=False, kw_only=True)
+class Description:
+    """Everything about some frames but their samples."""
 
-@dataclass(eq=False)
-class Source:
-    store: FrameStore
     frame_length: int
     classes: tuple[str, ...]
     labels: Rows
-    """For each frame, an index into `classes`, or UNLABELLED."""
+    """For each frame, an index into `classes`. Only frames to classify can be UNLABELLED."""
     found: list[str]
     """The format, and each thing that was worked out from the file, for the user to check."""
     snrs: NDArray[np.float64] | None = None
+    """For each frame, its signal-to-noise ratio in dB."""
     groups: Rows | None = None
+    """For each frame, the recording that it came from, counted from 0."""
     symmetries: frozenset[str] = frozenset()
     sample_rate: float | None = None
     generator: str | None = None
-    neighbours_overlap: bool = False
-    """Each frame shares samples with the next one of its group."""
+    """The file's attribute of that name, which `signal_facts` reads."""
     simultaneous: set[tuple[str, str]] = field(default_factory=set)
     """Pairs of classes whose frames were cut from the same samples. Both may be one class."""
+
+    @property
+    def frames(self) -> int:
+        return len(self.labels)
+
+
+@dataclass(eq=False)
+class Source(Description):
+    store: FrameStore
+    neighbours_overlap: bool = False
+    """Each frame shares samples with the next one of its group."""
 
 
 def import_option(option: str) -> str:
@@ -92,6 +102,11 @@ def as_frames(samples: NDArray[np.generic]) -> Frames:
         if samples.dtype.kind != "c":
             return np.array(samples, np.float32, order="C")
         return np.array(samples, np.complex64, order="C")[..., None].view(np.float32)
+
+
+def from_zero(keys: NDArray[Any]) -> Rows:
+    """Numbers the distinct keys in ascending order."""
+    return np.unique(keys, return_inverse=True)[1]
 
 
 def runs_of(keys: Rows) -> Iterator[slice]:
