@@ -75,25 +75,16 @@ def import_(
 ) -> None:
     """Convert your own data to a data set. The format is told by its content."""
     from bonsma_hpc.data.dataset import open_dataset
-    from bonsma_hpc.data.importing import Shaping, shaped, write_dataset
+    from bonsma_hpc.data.importing import shaped, write_dataset
     from bonsma_hpc.data.sources.source import Reading
     from bonsma_hpc.data.split import split_frames
     from bonsma_hpc.data.writing import check_destination
     from bonsma_hpc.settings.loading import resolve
 
-    for given in (source, label_file):
-        if given and given.exists() and out.exists() and out.samefile(given):
-            raise BadInput(f"{out} is what is being imported. Choose another name for the result.")
-    check_destination(out, force)
-    choice = {"classes": classes or (), "exclude_classes": exclude_class or ()}
+    check_destination(out, force, source, label_file)
+    names = {"classes": classes or (), "exclude_classes": exclude_class or ()}
     limits = {"min_snr": min_snr, "max_snr": max_snr, "per_cell": per_cell}
-    shaping = Shaping(
-        resolve({"data": choice | limits}).data,
-        frame_length,
-        sample_rate,
-        split_by_time,
-        keep_overlaps,
-    )
+    choice = resolve({"data": names | limits}).data
     with progress_of("Opening", unit=None) as progress:
         reading = Reading(
             frame_length=frame_length,
@@ -107,7 +98,8 @@ def import_(
             verify_checksums=True,
             progress=progress,
         )
-        dataset = shaped(open_dataset(source, reading), shaping)
+        whole = open_dataset(source, reading)
+    dataset = shaped(whole, choice, frame_length, sample_rate, split_by_time, keep_overlaps)
     print(as_text(facts_of(dataset)), flush=True)
     with progress_of("Importing") as progress:
         digests = write_dataset(dataset, out, force, progress)

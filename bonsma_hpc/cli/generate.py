@@ -1,24 +1,22 @@
 """`bonsma data generate`. NumPy is imported inside the command, so `--help` answers at once."""
 
-import dataclasses
-from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from bonsma_hpc.cli.data_display import progress_of
-from bonsma_hpc.cli.options import given
 from bonsma_hpc.cli.ranges import parse_range
 from bonsma_hpc.data.names import find_name, suggestion
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.signals import settings
-from bonsma_hpc.signals.settings import Range, Setting, as_typed
+from bonsma_hpc.signals.settings import Setting, as_typed
 
 FRAMES = "Frames (field set only)"
 TRANSMITTER = "Transmitter (field set only; a range is LOW:HIGH, or one number)"
 RECEIVER = "Echoes and receiver (field set only; largest amplitudes, over the signal's)"
 CHANNEL = "Channel (any set)"
+_SIGNAL_OPTIONS = {*settings.BY_NAME, "classes", "fading"}
 
 
 def _option(setting: Setting[Any], panel: str, help: str, default_note: str = "") -> Any:
@@ -40,6 +38,7 @@ def _offset(setting: Setting[float], help: str) -> Any:
 
 
 def generate(
+    context: typer.Context,
     out: Annotated[Path, typer.Argument(metavar="OUT.h5", help="The file to write.")],
     set_name: Annotated[
         str,
@@ -125,76 +124,33 @@ def generate(
 ) -> None:
     """Generate the field set, or one of the paper's."""
     from bonsma_hpc.data import generate as generator
-    from bonsma_hpc.signals.field import FieldSet
-    from bonsma_hpc.signals.sets import ALL_CLASSES
 
-    set_name = set_name.strip().lower()
-    channel = dataclasses.replace(
-        generator.default_channel(set_name),
-        **given(
-            timing_offset=timing_offset,
-            frequency_offset=frequency_offset,
-            phase_offset=phase_offset,
-            fading=fading and fading.strip().lower(),
-            k_factor=k_factor,
-        ),
-    )
-    choices = given(
-        frame_length=frame_length,
-        classes=_classes(classes, ALL_CLASSES) if classes else None,
-        min_snr=_whole(min_snr, settings.MIN_SNR),
-        max_snr=_whole(max_snr, settings.MAX_SNR),
-        samples_per_symbol=_range(samples_per_symbol, settings.SAMPLES_PER_SYMBOL),
-        clock_offset=clock_offset,
-        roll_off=_range(roll_off, settings.ROLL_OFF),
-        gfsk_index=_range(gfsk_index, settings.GFSK_INDEX),
-        bandwidth_time=_range(bandwidth_time, settings.BANDWIDTH_TIME),
-        cpfsk_index=_range(cpfsk_index, settings.CPFSK_INDEX),
-        fm_deviation=_range(fm_deviation, settings.FM_DEVIATION),
-        am_depth=_range(am_depth, settings.AM_DEPTH),
-        echo=echo,
-        iq_imbalance=iq_imbalance,
-        dc_offset=dc_offset,
-    )
-    if choices and set_name != "field":
-        options = ["--class" if key == "classes" else f"--{key}" for key in choices]
-        raise BadInput(
-            f"The {set_name} set is fixed by the paper, and only the field set takes "
-            f"{', '.join(options).replace('_', '-')}. Leave that out, or use --set field."
-        )
-    field = FieldSet(**choices) if choices else None
+    # The parameters above are read from the context, in their own order, and not listed again.
+    names = (parameter.name for parameter in context.command.params)
+    typed = {name: context.params[name] for name in names if name in _SIGNAL_OPTIONS}
+    options = {name: _parsed(name, text) for name, text in typed.items() if text not in (None, ())}
     with progress_of("Generating") as progress:
-        generator.generate(
-            out,
-            set_name=set_name,
-            per_cell=per_cell,
-            seed=seed,
-            channel=channel,
-            field=field,
-            force=force,
-            progress=progress,
-        )
+        generator.generate(out, set_name.strip().lower(), per_cell, seed, options, force, progress)
     print(f"Wrote {out} ({out.stat().st_size / 1e6:,.1f} MB)")
 
 
-def _classes(typed: list[str], known: Collection[str]) -> tuple[str, ...]:
-    names = []
-    for item in ",".join(typed).split(","):
-        if not (name := find_name(item, known)):
-            raise BadInput(
-                f"--class: the generator has no class {item.strip()!r}. {suggestion(item, known)}"
-            )
-        names.append(name)
-    return tuple(names)
+def _parsed(name: str, typed: Any) -> Any:
+    if name == "classes":
+        return tuple(_class(item) for item in ",".join(typed).split(","))
+    if name == "fading":
+        return typed.strip().lower()
+    setting = settings.BY_NAME[name]
+    if isinstance(setting.default, tuple):
+        return parse_range(typed, setting)
+    if isinstance(setting.default, int) and typed % 1:
+        raise BadInput(f"{setting.option} is {typed:g}. Give a whole number, {setting.limits}.")
+    return type(setting.default)(typed)
 
 
-def _whole(number: float | None, setting: Setting[int]) -> int | None:
-    if number is None:
-        return None
-    if not number.is_integer():
-        raise BadInput(f"{setting.option} is {number:g}. Give a whole number, {setting.limits}.")
-    return int(number)
+def _class(typed: str) -> str:
+    from bonsma_hpc.signals.sets import ALL_CLASSES
 
-
-def _range(text: str | None, setting: Setting[Range]) -> Range | None:
-    return None if text is None else parse_range(text, setting)
+    if not (name := find_name(typed, ALL_CLASSES)):
+        hint = suggestion(typed, ALL_CLASSES)
+        raise BadInput(f"--class: the generator has no class {typed.strip()!r}. {hint}")
+    return name

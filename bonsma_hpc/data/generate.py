@@ -4,16 +4,16 @@ import dataclasses
 import itertools
 import json
 from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
-from numpy.typing import NDArray
 
 from bonsma_hpc.cores import usable_cores
+from bonsma_hpc.data.sources.source import Frames, Progress
 from bonsma_hpc.data.writing import creating
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.signals import settings
@@ -34,47 +34,52 @@ class _Batch(NamedTuple):
     frames: int
 
 
-def default_channel(set_name: str) -> Channel:
-    if set_name not in settings.SET_NAMES:
-        raise BadInput(f"--set is {set_name!r}. Choose among {', '.join(settings.SET_NAMES)}.")
-    return Channel() if set_name in SETS else FIELD_CHANNEL
-
-
 def generate(
     path: Path,
-    *,
     set_name: str = settings.DEFAULT_SET,
     per_cell: int = settings.DEFAULT_PER_CELL,
     seed: int = settings.DEFAULT_SEED,
-    channel: Channel | None = None,
-    field: FieldSet | None = None,
+    options: Mapping[str, Any] = {},
     force: bool = False,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Progress = lambda done, total: None,
 ) -> None:
     """Write `per_cell` frames for each class and SNR. The file appears whole or not at all.
 
-    `channel` and `field` replace the set's own. `force` allows an existing file to be replaced.
-    `progress` is told the frames done and due.
+    `options` replace fields of the set's `Channel` and of `FieldSet`. `force` allows an existing
+    file to be replaced.
     """
-    own_channel = default_channel(set_name)
-    if field and set_name in SETS:
-        raise BadInput(f"The {set_name} set is fixed by the paper. Use --set field.")
+    signal_set, channel = _chosen(set_name, options)
     if per_cell < 1:
         raise BadInput(f"--per-cell is {per_cell}. Give at least 1.")
     if seed < 0:
         raise BadInput(f"--seed is {seed}. Give 0 or more.")
-    channel = channel or own_channel
-    signal_set = SETS.get(set_name) or field or FieldSet()
-    options = {"set": set_name, "per_cell": per_cell, "seed": seed, **dataclasses.asdict(channel)}
+    stated = {"set": set_name, "per_cell": per_cell, "seed": seed, **vars(channel)}
     if isinstance(signal_set, FieldSet):
-        options |= dataclasses.asdict(signal_set)
+        stated |= vars(signal_set)
     frames = len(signal_set.classes) * len(signal_set.snrs) * per_cell
     with creating(path, frames * signal_set.frame_length, force) as file:
         file.attrs["sample_rate"] = settings.SAMPLE_RATE
         file.attrs["symmetries"] = signal_set.symmetries(channel)
-        file.attrs["generator"] = json.dumps(options)
+        file.attrs["generator"] = json.dumps(stated)
         file["classes"] = np.array(signal_set.classes, dtype="S")
         _write_frames(file, signal_set, per_cell, seed, channel, progress)
+
+
+def _chosen(set_name: str, options: Mapping[str, Any]) -> tuple[SignalSet | FieldSet, Channel]:
+    if set_name not in settings.SET_NAMES:
+        raise BadInput(f"--set is {set_name!r}. Choose among {', '.join(settings.SET_NAMES)}.")
+    channel, of_field = Channel() if set_name in SETS else FIELD_CHANNEL, dict(options)
+    of_channel = {name: of_field.pop(name) for name in vars(channel) if name in options}
+    channel = dataclasses.replace(channel, **of_channel)
+    if of_field and set_name in SETS:
+        flags = (
+            "--class" if key == "classes" else settings.BY_NAME[key].option for key in of_field
+        )
+        raise BadInput(
+            f"The {set_name} set is fixed by the paper, and only the field set takes "
+            f"{', '.join(flags)}. Leave that out, or use --set field."
+        )
+    return SETS.get(set_name) or FieldSet(**of_field), channel
 
 
 def _write_frames(
@@ -83,11 +88,11 @@ def _write_frames(
     per_cell: int,
     seed: int,
     channel: Channel,
-    progress: Callable[[int, int], None],
+    progress: Progress,
 ) -> None:
-    def draw(batch: _Batch) -> NDArray[np.float32]:
+    def draw(batch: _Batch) -> tuple[_Batch, Frames]:
         rng = _stream(seed, batch)
-        return signal_set.draw_frames(rng, batch.name, batch.snr_db, batch.frames, channel)
+        return batch, signal_set.draw_frames(rng, batch.name, batch.snr_db, batch.frames, channel)
 
     one_hot = np.eye(len(signal_set.classes), dtype=np.uint8)
     total = len(one_hot) * len(signal_set.snrs) * per_cell
@@ -97,7 +102,12 @@ def _write_frames(
     done = 0
     threads = min(usable_cores(), MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool:
-        for batch, drawn in _in_order(pool, draw, _batches(signal_set, per_cell), ahead=threads):
+        # Unlike `pool.map`, this never holds more than a few batches, however slow the disk is.
+        waiting = (pool.submit(draw, batch) for batch in _batches(signal_set, per_cell))
+        started = deque(itertools.islice(waiting, threads))
+        while started:
+            started.extend(itertools.islice(waiting, 1))
+            batch, drawn = started.popleft().result()
             rows = slice(done, done + batch.frames)
             frames[rows] = drawn
             labels[rows] = np.tile(one_hot[signal_set.classes.index(batch.name)], (batch.frames, 1))
@@ -120,20 +130,3 @@ def _stream(seed: int, batch: _Batch) -> np.random.Generator:
     level = SNRS_DB.index(batch.snr_db) if usual else 1000 + batch.snr_db
     key = (ALL_CLASSES.index(batch.name), level, batch.first)
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
-
-
-def _in_order(
-    pool: Executor,
-    draw: Callable[[_Batch], NDArray[np.float32]],
-    batches: Iterator[_Batch],
-    ahead: int,
-) -> Iterator[tuple[_Batch, NDArray[np.float32]]]:
-    """Unlike `pool.map`, this never holds more than a few batches, however slow the disk is."""
-    started: deque[tuple[_Batch, Future[NDArray[np.float32]]]] = deque()
-    while True:
-        more = itertools.islice(batches, ahead + 1 - len(started))
-        started.extend((batch, pool.submit(draw, batch)) for batch in more)
-        if not started:
-            return
-        batch, future = started.popleft()
-        yield batch, future.result()

@@ -23,28 +23,25 @@ from bonsma_hpc.errors import BadInput
 from bonsma_hpc.settings.schema import DataSettings
 
 
-@dataclass(frozen=True)
-class Shaping:
-    """What to make of a source's frames."""
-
-    choice: DataSettings
-    frame_length: int | None = None
-    sample_rate: float | None = None
-    split_by_time: bool = False
-    keep_overlaps: bool = False
-
-
-def shaped(dataset: DataSet, shaping: Shaping) -> DataSet:
-    dataset = dataset.take(wanted_frames(dataset, shaping.choice))
+def shaped(
+    dataset: DataSet,
+    choice: DataSettings,
+    frame_length: int | None = None,
+    sample_rate: float | None = None,
+    split_by_time: bool = False,
+    keep_overlaps: bool = False,
+) -> DataSet:
+    """What the options of `data import` make of a source's frames."""
+    dataset = dataset.take(wanted_frames(dataset, choice))
     # A split by time has its own refusal, which --keep-overlaps does not lift.
-    if not (shaping.keep_overlaps or shaping.split_by_time):
+    if not (keep_overlaps or split_by_time):
         refuse_simultaneous_classes(dataset)
-    if shaping.sample_rate is not None:
-        dataset = _at_rate(dataset, shaping.sample_rate)
-    length = shaping.frame_length or dataset.frame_length
-    dataset = _split_by_time(dataset, length) if shaping.split_by_time else _cut(dataset, length)
+    if sample_rate is not None:
+        dataset = _at_rate(dataset, sample_rate)
+    length = frame_length or dataset.frame_length
+    dataset = _split_by_time(dataset, length) if split_by_time else _cut(dataset, length)
     unsplit = np.zeros(dataset.frames, np.uint8)
-    return dataset.take(thinned(dataset, unsplit, shaping.choice.per_cell, seed=0))
+    return dataset.take(thinned(dataset, unsplit, choice.per_cell, seed=0))
 
 
 def _split_by_time(dataset: DataSet, frame_length: int) -> DataSet:
@@ -68,7 +65,8 @@ def write_dataset(
     digests = np.empty(dataset.frames, np.uint64)
     with creating(path, dataset.frames * dataset.frame_length, force) as file:
         file["Y"] = dataset.labels
-        file["classes"] = np.array([name.encode() for name in dataset.classes], _text_type(dataset))
+        names = np.array([name.encode() for name in dataset.classes])
+        file["classes"] = names.astype(h5py.string_dtype("utf-8", names.itemsize))
         if dataset.snrs is not None:
             file["Z"] = dataset.snrs
         if dataset.groups is not None:
@@ -85,11 +83,6 @@ def write_dataset(
             digests[start : start + len(block)] = digests_of(block)
             progress(start + len(block), dataset.frames)
     return digests
-
-
-def _text_type(dataset: DataSet) -> np.dtype[np.bytes_]:
-    longest = max(len(name.encode()) for name in dataset.classes)
-    return h5py.string_dtype("utf-8", max(1, longest))  # type: ignore[no-any-return]
 
 
 def _at_rate(dataset: DataSet, rate: float) -> DataSet:

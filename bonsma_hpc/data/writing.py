@@ -12,7 +12,9 @@ from bonsma_hpc.errors import BadInput
 from bonsma_hpc.files import replacing
 
 
-def check_destination(path: Path, force: bool) -> None:
+def check_destination(path: Path, force: bool, *sources: Path | None) -> None:
+    if path.exists() and any(each and each.exists() and path.samefile(each) for each in sources):
+        raise BadInput(f"{path} is what is being imported. Choose another name for the result.")
     if path.exists() and not path.is_file():
         raise BadInput(f"{path} is not a regular file. Give a file name, such as data.h5.")
     if path.exists() and not force:

@@ -26,12 +26,13 @@ def _percent(fraction: float | None) -> float | None:
     return None if fraction is None else round(100 * fraction, 10)
 
 
-def _deviation(values: Sequence[float]) -> float | None:
-    return stdev(values) if len(values) > 1 else None
-
-
 def _summary(values: Sequence[float]) -> list[float | None]:
-    return [max(values), min(values), mean(values), _deviation(values)] if values else [None] * 4
+    deviation = stdev(values) if len(values) > 1 else None
+    return [max(values), min(values), mean(values), deviation] if values else [None] * 4
+
+
+def _summary_columns(measure: str, number_format: str) -> list[Column]:
+    return [Column(f"{figure} {measure}", number_format) for figure in ("Max", "Min", "Mean", "SD")]
 
 
 def _best(arms: Sequence[ArmResults]) -> Table:
@@ -61,12 +62,11 @@ def _best(arms: Sequence[ArmResults]) -> Table:
 
 
 def _spread(arms: Sequence[ArmResults], on_test: bool) -> Table:
-    figures = "Max", "Min", "Mean", "SD"
     columns = [
         Column("Arm"),
         Column("Seeds", "d"),
-        *(Column(f"{figure} {_split_name(on_test)} accuracy (%)", ".2f") for figure in figures),
-        *(Column(f"{figure} parameters", ",.0f") for figure in figures),
+        *_summary_columns(f"{_split_name(on_test)} accuracy (%)", ".2f"),
+        *_summary_columns("parameters", ",.0f"),
     ]
     rows = [
         [
@@ -87,7 +87,7 @@ def _spread(arms: Sequence[ArmResults], on_test: bool) -> Table:
 def _cost(arms: Sequence[ArmResults]) -> Table:
     columns = [
         Column("Arm"),
-        *(Column(f"{figure} hypervolume", ".3f") for figure in ("Max", "Min", "Mean", "SD")),
+        *_summary_columns("hypervolume", ".3f"),
         Column("Mean trainings", ",.0f"),
         Column("Mean work", ".2e"),
         Column("Mean worker-hours", ".3g"),

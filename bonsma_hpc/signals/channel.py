@@ -38,10 +38,7 @@ class Channel:
     k_factor: float = settings.K_FACTOR.default
 
     def __post_init__(self) -> None:
-        settings.TIMING_OFFSET.check(self.timing_offset)
-        settings.FREQUENCY_OFFSET.check(self.frequency_offset)
-        settings.PHASE_OFFSET.check(self.phase_offset)
-        settings.K_FACTOR.check(self.k_factor)
+        settings.check_limits(self)
         if self.fading not in tuple(Fading):
             raise BadInput(f"--fading is {self.fading!r}. Choose among {', '.join(Fading)}.")
 

@@ -37,12 +37,6 @@ class FieldSet(Transmitters):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        settings.FRAME_LENGTH.check(self.frame_length)
-        settings.MIN_SNR.check(self.min_snr)
-        settings.MAX_SNR.check(self.max_snr)
-        settings.ECHO.check(self.echo)
-        settings.IQ_IMBALANCE.check(self.iq_imbalance)
-        settings.DC_OFFSET.check(self.dc_offset)
         if self.min_snr > self.max_snr:
             raise BadInput(
                 f"--min-snr is {self.min_snr} dB, above --max-snr at {self.max_snr} dB. "

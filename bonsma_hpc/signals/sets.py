@@ -25,7 +25,11 @@ class SignalSet:
     snrs: tuple[int, ...] = SNRS_DB
 
     def symmetries(self, channel: Channel) -> tuple[str, ...]:
-        return symmetries(channel)
+        """The changes to a frame that leave every class's distribution as it is.
+
+        Conjugation would swap sidebands at baseband, but both AM classes are real signals.
+        """
+        return ("conjugation", "negation", *(("rotation",) if channel.randomises_phase else ()))
 
     def draw_frames(
         self, rng: np.random.Generator, name: str, snr_db: float, count: int, channel: Channel
@@ -42,14 +46,6 @@ def as_frames(received: Signal) -> NDArray[np.float32]:
     """I and Q, with unit energy."""
     frames = received / np.linalg.norm(received, axis=1, keepdims=True)
     return np.stack([frames.real, frames.imag], axis=-1, dtype=np.float32)
-
-
-def symmetries(channel: Channel) -> tuple[str, ...]:
-    """The changes to a frame that leave every class's distribution as it is.
-
-    Conjugation would swap sidebands at baseband, but both AM classes are real signals.
-    """
-    return ("conjugation", "negation", *(("rotation",) if channel.randomises_phase else ()))
 
 
 BASELINE_CLASSES = (

@@ -1,7 +1,7 @@
 """The generator's defaults and limits, apart from NumPy so that `--help` can show them at once."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from bonsma_hpc.errors import BadInput
 
@@ -68,3 +68,15 @@ AM_DEPTH = Setting[Range]("--am-depth", (0.3, 0.9), 0.05, 1)
 ECHO = Setting("--echo", 0.15, 0, 1)
 IQ_IMBALANCE = Setting("--iq-imbalance", 0.05, 0, 0.5)
 DC_OFFSET = Setting("--dc-offset", 0.05, 0, 1)
+
+# A setting, its parameter of the command and its field in a channel or a set have the same name.
+BY_NAME: dict[str, Setting[Any]] = {
+    name.lower(): value for name, value in globals().items() if isinstance(value, Setting)
+}
+
+
+def check_limits(record: object) -> None:
+    """Of each field that is a setting."""
+    for name, value in vars(record).items():
+        if name in BY_NAME:
+            BY_NAME[name].check(value)

@@ -35,14 +35,7 @@ class Transmitters:
     am_depth: Range = settings.AM_DEPTH.default  # that of a tone of the same power
 
     def __post_init__(self) -> None:
-        settings.SAMPLES_PER_SYMBOL.check(self.samples_per_symbol)
-        settings.CLOCK_OFFSET.check(self.clock_offset)
-        settings.ROLL_OFF.check(self.roll_off)
-        settings.GFSK_INDEX.check(self.gfsk_index)
-        settings.BANDWIDTH_TIME.check(self.bandwidth_time)
-        settings.CPFSK_INDEX.check(self.cpfsk_index)
-        settings.FM_DEVIATION.check(self.fm_deviation)
-        settings.AM_DEPTH.check(self.am_depth)
+        settings.check_limits(self)
         fewest = self.samples_per_symbol[0]
         for setting, (_, index) in (
             (settings.GFSK_INDEX, self.gfsk_index),

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -136,15 +135,12 @@ class TrainingLoop:
         )
         path = self._checkpoint_path if due and self._is_finite() else None
         if path:
-            self._save(path)
+            checkpoint = Checkpoint(self._step, self._state, self._best_accuracy, self._best_state)
+            save_checkpoint(path, checkpoint)
+            self._saved_at = time.monotonic()
         self._around.on_step(self._step, path is not None)
         if pausing:
             raise Interrupted
-
-    def _save(self, path: Path) -> None:
-        checkpoint = Checkpoint(self._step, self._state, self._best_accuracy, self._best_state)
-        save_checkpoint(path, checkpoint)
-        self._saved_at = time.monotonic()
 
     def _validate(self) -> None:
         part = self._splits.validation.at_most(self._recipe.max_validation_frames)

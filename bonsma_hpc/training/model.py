@@ -72,12 +72,7 @@ def copy_weights(network: Network, fused: keras.Model, plain: keras.Model) -> No
             plain.get_layer(layer.name).set_weights(layer.get_weights())
 
 
-def _name(place: int) -> str:
-    return f"node{place + 1}"
-
-
 def _connect(network: Network, recipe: Recipe, policy: str, fused: bool) -> tuple[Tensor, Tensor]:
-    convolve = _fused_conv if fused else _plain_conv
     apply_complex = fused_complex if fused else plain_complex
     frames = keras.Input((network.frame_length, 2), name="frames")
     tensors = [_to_unit_rms(frames) if recipe.scale_input else frames]
@@ -86,9 +81,11 @@ def _connect(network: Network, recipe: Recipe, policy: str, fused: bool) -> tupl
         seed = int(generator_for(recipe.seed, "weights", place).integers(2**30))
         # Logits in bfloat16 would tie too often.
         dtype = "float32" if place == len(network.nodes) - 1 else policy
-        common = {"name": _name(place), "dtype": dtype}
-        if isinstance(node.layer, Conv):
-            tensors.append(convolve(node.layer, sources[0], seed, **common))
+        common = {"name": f"node{place + 1}", "dtype": dtype}
+        if isinstance(node.layer, Conv) and fused:
+            tensors.append(BranchConv(node.layer, seed, **common)(sources[0]))
+        elif isinstance(node.layer, Conv):
+            tensors.append(_plain_conv(node.layer, sources[0], seed, **common))
         elif isinstance(node.layer, ComplexConv | ComplexNorm):
             tensors.append(apply_complex(node.layer, sources[0], seed, **common))
         elif isinstance(node.layer, FilterBank):
@@ -134,9 +131,8 @@ def _apply(layer: Layer, sources: list[Tensor], seed: int, common: dict[str, Any
             return layers.Dropout(rate, seed=seed, **common)(source)
         case DepthwiseConv(kernel, stride):
             # Xavier's rule would count all channels as inputs, though each output reads one.
-            uniform = keras.initializers.RandomUniform(
-                -(limit := math.sqrt(3 / kernel)), limit, seed
-            )
+            limit = math.sqrt(3 / kernel)
+            uniform = keras.initializers.RandomUniform(-limit, limit, seed)
             return layers.DepthwiseConv1D(
                 kernel,
                 stride,
@@ -201,10 +197,6 @@ def _fold(source: Tensor, period: int, dtype: str) -> Tensor:
     periods = layers.Reshape((length // period, period * channels), dtype=dtype)(source)
     mean = layers.GlobalAveragePooling1D(dtype=dtype)(periods)
     return layers.Reshape((period, channels), dtype=dtype)(mean)
-
-
-def _fused_conv(conv: Conv, source: Tensor, seed: int, name: str, dtype: str) -> Tensor:
-    return BranchConv(conv, seed, name=name, dtype=dtype)(source)
 
 
 def _plain_conv(conv: Conv, source: Tensor, seed: int, name: str, dtype: str) -> Tensor:

@@ -10,7 +10,6 @@ from bonsma_hpc.data.dataset import open_dataset
 from bonsma_hpc.data.generate import generate
 from bonsma_hpc.data.scan import scan
 from bonsma_hpc.errors import BadInput
-from bonsma_hpc.signals.field import FieldSet
 from bonsma_hpc.signals.settings import FRAME_LENGTH
 
 # I of sample 7 in each class's first frame at 18 dB. Published figures rest on these sets.
@@ -60,7 +59,7 @@ def test_the_papers_sets_are_as_released(tmp_path, name):
 
 
 def test_the_field_sets_frames_do_not_drift(tmp_path):
-    generate(tmp_path / "d.h5", per_cell=250, seed=112, field=FieldSet(min_snr=18))
+    generate(tmp_path / "d.h5", per_cell=250, seed=112, options={"min_snr": 18})
     with h5py.File(tmp_path / "d.h5") as file:
         assert file["X"][::250, 7, 0].tolist() == pinned("field")
 
@@ -80,14 +79,14 @@ def test_the_default_is_the_field_set(tmp_path):
 
 
 def test_a_cell_does_not_depend_on_the_other_cells_or_on_the_threads(tmp_path, monkeypatch):
-    wide = FieldSet(classes=("BPSK", "GFSK", "32APSK"), min_snr=-9, max_snr=22)
-    generate(tmp_path / "wide.h5", per_cell=2, field=wide)
+    wide = {"classes": ("BPSK", "GFSK", "32APSK"), "min_snr": -9, "max_snr": 22}
+    generate(tmp_path / "wide.h5", per_cell=2, options=wide)
     monkeypatch.setattr(generator, "MOST_THREADS", 1)
-    narrow = FieldSet(classes=("32APSK", "GFSK"), min_snr=18, max_snr=20)
-    generate(tmp_path / "narrow.h5", per_cell=2, field=narrow)
+    narrow = {"classes": ("32APSK", "GFSK"), "min_snr": 18, "max_snr": 20}
+    generate(tmp_path / "narrow.h5", per_cell=2, options=narrow)
     whole, part = (open_dataset(tmp_path / name) for name in ("wide.h5", "narrow.h5"))
     assert np.unique(whole.snrs).tolist() == [-9, *range(-8, 23, 2)]
-    assert part.classes == narrow.classes
+    assert part.classes == narrow["classes"]
     for label, name in enumerate(part.classes):
         rows = (whole.labels == whole.classes.index(name)) & np.isin(whole.snrs, (18, 20))
         assert np.array_equal(samples_of(whole)[rows], samples_of(part)[part.labels == label])
@@ -132,10 +131,10 @@ def test_memory_grows_with_neither_the_cell_nor_the_frame(tmp_path, monkeypatch)
     monkeypatch.setattr(generator, "MOST_THREADS", 1)
     peaks = []
     for per_cell, length in ((250, 1024), (1000, FRAME_LENGTH.highest)):
-        field = FieldSet(classes=("CPFSK", "GFSK"), frame_length=length, min_snr=18)
+        field = {"classes": ("CPFSK", "GFSK"), "frame_length": length, "min_snr": 18}
         tracemalloc.start()
         with pytest.raises(KeyboardInterrupt):
-            generate(tmp_path / "d.h5", per_cell=per_cell, field=field, progress=interrupt)
+            generate(tmp_path / "d.h5", per_cell=per_cell, options=field, progress=interrupt)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.5 * peaks[0] < 100e6
@@ -145,7 +144,7 @@ def test_memory_grows_with_neither_the_cell_nor_the_frame(tmp_path, monkeypatch)
     ("name", "options", "cause"),
     [
         ("d.h5", {"set_name": "huge"}, "--set .* field, baseline, extended"),
-        ("d.h5", {"set_name": "baseline", "field": FieldSet()}, "fixed by the paper"),
+        ("d.h5", {"set_name": "baseline", "options": {"echo": 0}}, "fixed by the paper"),
         ("d.h5", {"per_cell": 0}, "at least 1"),
         ("d.h5", {"per_cell": 10**13}, "GB are free"),
         ("d.h5", {"seed": -1}, "0 or more"),

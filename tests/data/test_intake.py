@@ -7,7 +7,7 @@ import pytest
 from data_files import as_complex, burst, frames_of, names_of, noise, write_recording
 
 from bonsma_hpc.data.dataset import open_dataset
-from bonsma_hpc.data.importing import Shaping, shaped, write_dataset
+from bonsma_hpc.data.importing import shaped, write_dataset
 from bonsma_hpc.data.split import TEST
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.runs.layout import Layout
@@ -136,7 +136,7 @@ def test_too_few_recordings_and_the_ways_out(take, tmp_path):
     with pytest.raises(BadInput, match=r"too few recordings \(2.*--split-by-time"):
         take(tmp_path / "in")
     assert take(tmp_path / "in", tmp_path / "out")[2].split_frames == (12, 12, 12)
-    by_time = shaped(open_dataset(tmp_path / "in"), Shaping(DataSettings(), split_by_time=True))
+    by_time = shaped(open_dataset(tmp_path / "in"), DataSettings(), split_by_time=True)
     write_dataset(by_time, tmp_path / "a.h5", False, lambda done, total: None)
     facts = take(tmp_path / "a.h5")[2]
     assert (facts.frames, facts.sample_rate) == (16, 1000)
@@ -146,7 +146,7 @@ def test_a_split_by_time_keeps_overlapping_frames_apart_when_they_are_also_cut(t
     series = noise(2 * 3300, 2, seed=1).reshape(2, 3300, 2)
     frames = [own[start : start + 32] for own in series for start in range(0, 3200, 16)]
     np.savez(path := tmp_path / "a.npz", X=frames, Y=np.repeat([0, 1], 200))
-    dataset = shaped(open_dataset(path), Shaping(DataSettings(), 8, split_by_time=True))
+    dataset = shaped(open_dataset(path), DataSettings(), 8, split_by_time=True)
     owners = {
         (bytes(part), at) for part, at in zip(frames_of(dataset), dataset.groups, strict=True)
     }
@@ -154,7 +154,7 @@ def test_a_split_by_time_keeps_overlapping_frames_apart_when_they_are_also_cut(t
 
 
 def test_the_parts_of_a_frame_stay_together(file):
-    dataset = shaped(open_dataset(file), Shaping(DataSettings(per_cell=70), frame_length=5))
+    dataset = shaped(open_dataset(file), DataSettings(per_cell=70), frame_length=5)
     parts = {bytes(part): row // 3 for row, part in enumerate(FRAMES[:, :15].reshape(-1, 5, 2))}
     origins = np.array([parts[bytes(frame)] for frame in frames_of(dataset)])
     assert len(origins) == 12 * 70

@@ -4,7 +4,7 @@ from data_files import as_complex, burst, frames_of, names_of, noise, write_reco
 
 from bonsma_hpc.data import layout
 from bonsma_hpc.data.dataset import open_dataset, open_frames
-from bonsma_hpc.data.importing import Shaping, shaped
+from bonsma_hpc.data.importing import shaped
 from bonsma_hpc.data.sources.source import UNLABELLED, Reading
 from bonsma_hpc.data.stretches import GAP, stretches
 from bonsma_hpc.errors import BadInput
@@ -90,12 +90,12 @@ def test_classes_that_overlap_in_time_need_a_decision(tmp_path):
     notes = [burst("pilot", 0, 200, 100), burst("a", 0, 64, -100), burst("b", 64, 64, -100)]
     dataset = open_dataset(write_recording(tmp_path / "a", SAMPLES, notes), BY_16)
     with pytest.raises(BadInput, match=r"--exclude-class pilot.*--keep-overlaps"):
-        shaped(dataset, Shaping(DataSettings()))
-    assert shaped(dataset, Shaping(DataSettings(exclude_classes=("pilot",)))).frames == 8
-    assert shaped(dataset, Shaping(DataSettings(), keep_overlaps=True)).frames == 20
+        shaped(dataset, DataSettings())
+    assert shaped(dataset, DataSettings(exclude_classes=("pilot",))).frames == 8
+    assert shaped(dataset, DataSettings(), keep_overlaps=True).frames == 20
     for keep in (False, True):
         with pytest.raises(BadInput, match="would put in two splits"):
-            shaped(dataset, Shaping(DataSettings(), keep_overlaps=keep, split_by_time=True))
+            shaped(dataset, DataSettings(), keep_overlaps=keep, split_by_time=True)
 
 
 def test_stretches_are_never_adjacent():
@@ -109,7 +109,7 @@ def test_stretches_are_never_adjacent():
 
 def test_other_peoples_recordings(outside):
     whole = open_dataset(outside / "sigmf-bursts", Reading(verify_checksums=True))
-    dataset = shaped(whole, Shaping(DataSettings(exclude_classes=("ref_tone",))))
+    dataset = shaped(whole, DataSettings(exclude_classes=("ref_tone",)))
     assert np.bincount(dataset.groups).tolist() == [20] * 8
     # Squaring strips BPSK, and leaves a line at twice what is left of the carrier.
     for recording in as_complex(frames_of(dataset)[dataset.labels == 0]).reshape(4, -1):

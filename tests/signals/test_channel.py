@@ -7,7 +7,7 @@ from scipy import stats
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.signals.channel import Channel, add_noise
 from bonsma_hpc.signals.modulations import MODULATORS, SAMPLE_RATE
-from bonsma_hpc.signals.sets import SETS, symmetries
+from bonsma_hpc.signals.sets import SETS
 
 BURSTS = 2000
 
@@ -144,4 +144,4 @@ def test_negation_and_conjugation_keep_each_class_as_it_is(rng, name):
 def test_rotation_is_declared_exactly_when_the_phase_is_uniform(rng, channel):
     angles = np.angle(np.sum(draw(rng, "BPSK", 18, 1000, channel) ** 2, axis=1))
     is_uniform = follows(angles, stats.uniform(-np.pi, 2 * np.pi))
-    assert ("rotation" in symmetries(channel)) == is_uniform
+    assert ("rotation" in SETS["baseline"].symmetries(channel)) == is_uniform
