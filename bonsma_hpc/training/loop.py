@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -21,6 +20,7 @@ from bonsma_hpc.training.batches import Frames, Labels, Part
 from bonsma_hpc.training.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from bonsma_hpc.training.learner import MOST_STEPS_PER_CALL, Learner
 from bonsma_hpc.training.model import copy_weights, fused_model, plain_model
+from bonsma_hpc.trials.scoring import score
 from bonsma_hpc.trials.trial import Result, SavedModel, Trial
 
 _CHECKPOINT_SECONDS = 60
@@ -135,20 +135,17 @@ class TrainingLoop:
         )
         path = self._checkpoint_path if due and self._is_finite() else None
         if path:
-            self._save(path)
+            checkpoint = Checkpoint(self._step, self._state, self._best_accuracy, self._best_state)
+            save_checkpoint(path, checkpoint)
+            self._saved_at = time.monotonic()
         self._around.on_step(self._step, path is not None)
         if pausing:
             raise Interrupted
 
-    def _save(self, path: Path) -> None:
-        checkpoint = Checkpoint(self._step, self._state, self._best_accuracy, self._best_state)
-        save_checkpoint(path, checkpoint)
-        self._saved_at = time.monotonic()
-
     def _validate(self) -> None:
         part = self._splits.validation.at_most(self._recipe.max_validation_frames)
         predicted = self._predict(partial(self._learner.logits, self._state), part)
-        accuracy = int((predicted == part.labels(np.arange(len(part)))).sum()) / len(part)
+        accuracy = score(predicted == part.labels()).accuracy
         if accuracy >= self._best_accuracy:
             self._best_accuracy, self._best_state = accuracy, self._state
 
