@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Callable
+from pathlib import Path
 
 from bonsma_hpc.cluster.placement import Slot
 from bonsma_hpc.cluster.pool import PoolSetup, Tick
@@ -42,9 +43,7 @@ class SimulatedPool:
         self._due.clear()
 
 
-def simulate(
-    request: Request, workers: int, costs: CostModel | None = None
-) -> tuple[Status, SimulatedPool]:
+def made_up_pool(run: Path, workers: int, costs: CostModel | None = None) -> SimulatedPool:
     def made_up(trial: Trial) -> Result:
         accuracy = made_up_accuracy(trial.network, short=False)
         seconds = (costs or CostModel()).seconds(trial)
@@ -54,10 +53,16 @@ def simulate(
             seconds=seconds,
         )
         if trial.recipe.final:
-            (path := request.run / "checkpoints" / f"{trial.key}.keras").touch()
+            (path := run / "checkpoints" / f"{trial.key}.keras").touch()
             result.model = SavedModel(file=f"checkpoints/{path.name}", sha256=sha256_of(path))
             result.test_accuracy = accuracy - 0.01
         return result
 
-    pool = SimulatedPool(workers, made_up)
+    return SimulatedPool(workers, made_up)
+
+
+def simulate(
+    request: Request, workers: int, costs: CostModel | None = None
+) -> tuple[Status, SimulatedPool]:
+    pool = made_up_pool(request.run, workers, costs)
     return run_job(check_request(request), pool, StopConditions(), lambda status: None), pool

@@ -35,8 +35,10 @@ def read_request(
     config, schema = options.get("config") or {}, StudyFile if command == "compare" else Settings
     if isinstance(config, Mapping):
         written, folder = respelled(_plain(config, plugins), schema), Path()
-    else:
+    elif isinstance(config, str | os.PathLike):
         written, folder = read_choices(Path(config), schema), Path(config).parent
+    else:
+        raise BadInput(f"config must be a TOML file or a dictionary, not {config!r}.")
     flags = respelled(_plain(_flags(command, options), plugins))
     if command == "search":
         for name, other in (("arms", "compare"), ("network", "train")):

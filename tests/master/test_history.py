@@ -1,0 +1,85 @@
+"""A release that changes what a seed asks for, played by changing how genomes mutate."""
+
+import pytest
+from helpers import journal
+
+from benchmarks.simulation import simulate
+from bonsma_hpc.api.choices import read_request
+from bonsma_hpc.master.preflight import Request
+from bonsma_hpc.spaces.radio import RadioSpace
+
+NOTICE = "no longer asks for the trainings that it did"
+
+
+@pytest.fixture
+def search(tmp_path, tones):
+    def search(generations=2, **final):
+        choices = {"search": {"population": 4, "generations": generations}, "final": final}
+        return simulate(Request(tmp_path, tones, choices), 2)[0]
+
+    return search
+
+
+@pytest.fixture
+def upgrade(monkeypatch):
+    mutate = RadioSpace.mutate
+
+    def twice(space, genome, rng):
+        return mutate(space, mutate(space, genome, rng), rng)
+
+    return lambda: monkeypatch.setattr(RadioSpace, "mutate", twice)
+
+
+def test_changing_the_limits_is_no_change_of_the_search(search, tmp_path, caplog):
+    fronts = [search(generations).front for generations in (1, 3, 2, 0, 1, 3)]
+    search(3, steps=5)
+    assert fronts[0] == fronts[4] and fronts[1] == fronts[5]
+    assert NOTICE not in caplog.text and not journal(tmp_path, "inheritance")
+
+
+def test_a_finished_run_stays_finished(search, upgrade, tmp_path):
+    before, results = search(), journal(tmp_path, "result")
+    upgrade()
+    kept = {"state", "reason", "front", "population", "generation", "trainings"}
+    for _ in ("noticing", "noticed"):
+        assert search().model_dump(include=kept) == before.model_dump(include=kept)
+    assert journal(tmp_path, "result") == results
+    assert len(journal(tmp_path, "inheritance")) == 1
+
+
+def test_an_unfinished_run_says_so_and_its_networks_compete(search, upgrade, tmp_path, caplog):
+    before = search(steps=0)
+    upgrade()
+    after = search(3, steps=0)
+    assert NOTICE in caplog.text and after.generation == 3
+    for old in before.front:
+        assert any(
+            new.parameters <= old.parameters and new.validation_accuracy >= old.validation_accuracy
+            for new in after.front
+        )
+    written = (tmp_path / "journal.jsonl").read_bytes()
+    assert search(3, steps=0).front == after.front
+    assert (tmp_path / "journal.jsonl").read_bytes() == written
+
+
+def test_a_rule_that_stops_sooner_is_noticed_too(search, tmp_path, monkeypatch):
+    before = search()
+    monkeypatch.setattr("bonsma_hpc.algorithms.termination.LAST_GENERATION", "other words")
+    assert search().front == before.front and not journal(tmp_path, "inheritance")
+    monkeypatch.setattr(
+        "bonsma_hpc.trials.search_loop.start_search", lambda *_: (request for request in ())
+    )
+    monkeypatch.setattr("bonsma_hpc.master.preflight._require_a_full_trial", lambda *_: None)
+    assert search().front == before.front and journal(tmp_path, "inheritance")
+
+
+def test_an_arm_made_anew_under_an_old_name_inherits_nothing(tmp_path, tones, caplog):
+    def compare(*arms):
+        config = {"seeds": 1, "search": {"population": 3, "generations": 1}, "arms": arms}
+        common, study, _ = read_request("compare", tmp_path, {"config": config})
+        simulate(Request(tmp_path, tones, common, study=study), 2)
+
+    compare({"name": "A"})
+    compare({"name": "B"})
+    compare({"name": "A", "algorithm": "random"})
+    assert NOTICE not in caplog.text and not journal(tmp_path, "inheritance")
