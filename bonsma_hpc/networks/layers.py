@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from bonsma_hpc.networks.shapes import Footprint, Shape, require_complex, require_i_and_q
+from bonsma_hpc.networks.shapes import BaseLayer, Footprint, Shape, require_complex, require_i_and_q
 from bonsma_hpc.networks.signal_layers import FilterBank, Lines, Products
 
 Activation = Literal["relu", "selu", "tanh", "linear", "sigmoid"]
@@ -19,7 +19,7 @@ Gaussian = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Conv:
+class Conv(BaseLayer):
     """`branches` convolutions side by side, joined on channels.
 
     Each has `filters` outputs. If `grouped`, each reads only its own share of the input channels.
@@ -51,7 +51,7 @@ class Conv:
 
 
 @dataclass(frozen=True)
-class DepthwiseConv:
+class DepthwiseConv(BaseLayer):
     """One kernel for each channel, without a bias. A one-tap `Conv` after it mixes them."""
 
     kernel: int
@@ -65,7 +65,7 @@ class DepthwiseConv:
 
 
 @dataclass(frozen=True)
-class ComplexConv:
+class ComplexConv(BaseLayer):
     """`filters` complex kernels and biases, with "same" padding.
 
     A complex tensor has its real parts in the first half of its channels, as a frame has.
@@ -83,7 +83,7 @@ class ComplexConv:
 
 
 @dataclass(frozen=True)
-class ComplexNorm:
+class ComplexNorm(BaseLayer):
     """Batch normalisation that whitens each complex channel (Trabelsi et al., 2018).
 
     A symmetric 2 by 2 gain and a complex bias are trained. Five running statistics are not.
@@ -97,42 +97,53 @@ class ComplexNorm:
 
 
 @dataclass(frozen=True)
-class Norm:
+class Norm(BaseLayer):
     """Batch normalisation. Its two running statistics are not trained, and are not counted."""
 
     affine: bool = True
     """Whether a scale and a shift are trained. The next layer's weights can stand in for them."""
     kind: Literal["norm"] = "norm"
+    needs_time = (None,)
 
     def footprint(self, source: Shape) -> Footprint:
         return Footprint(source, 2 * source.channels * self.affine, source.length * source.channels)
 
 
 @dataclass(frozen=True)
-class Activate:
+class Activate(BaseLayer):
     """An activation by itself, for where normalisation or a merge comes first."""
 
     activation: Activation
     kind: Literal["activate"] = "activate"
+    needs_time = (None,)
 
     def footprint(self, source: Shape) -> Footprint:
         return Footprint(source)
 
 
 @dataclass(frozen=True)
-class Dropout:
+class Dropout(BaseLayer):
     rate: float
     kind: Literal["dropout"] = "dropout"
+    needs_time = (None,)
+
+    def check(self) -> None:
+        if not 0 <= self.rate < 1:
+            raise ValueError(f"rate must be at least 0 and below 1, not {self.rate}")
 
     def footprint(self, source: Shape) -> Footprint:
         return Footprint(source)
 
 
 @dataclass(frozen=True)
-class Lstm:
+class Lstm(BaseLayer):
     units: int
     last_step_only: bool = False
     kind: Literal["lstm"] = "lstm"
+
+    @property
+    def ends_time(self) -> bool:
+        return self.last_step_only
 
     def footprint(self, source: Shape) -> Footprint:
         gates = 4 * self.units
@@ -142,11 +153,12 @@ class Lstm:
 
 
 @dataclass(frozen=True)
-class Gru:
+class Gru(BaseLayer):
     """The last state of a GRU in cuDNN's form, which has two biases for each gate."""
 
     units: int
     kind: Literal["gru"] = "gru"
+    ends_time = True
 
     def footprint(self, source: Shape) -> Footprint:
         gates = 3 * self.units
@@ -155,7 +167,7 @@ class Gru:
 
 
 @dataclass(frozen=True)
-class ChannelAttention:
+class ChannelAttention(BaseLayer):
     """Scales each channel by the sigmoid of a sum: one perceptron's outputs for the channels'
     means and for their maxima. Its hidden layer has `units` ReLUs."""
 
@@ -168,7 +180,7 @@ class ChannelAttention:
 
 
 @dataclass(frozen=True)
-class Interleave:
+class Interleave(BaseLayer):
     """Takes samples from the two halves of the time axis in turn. The first may be the longer."""
 
     kind: Literal["interleave"] = "interleave"
@@ -178,7 +190,7 @@ class Interleave:
 
 
 @dataclass(frozen=True)
-class AmplitudePhase:
+class AmplitudePhase(BaseLayer):
     """In place of I and Q: the amplitude, scaled over the frame, and the phase over π."""
 
     kind: Literal["amplitude_phase"] = "amplitude_phase"
@@ -189,13 +201,14 @@ class AmplitudePhase:
 
 
 @dataclass(frozen=True)
-class Resample:
+class Resample(BaseLayer):
     """A spatial transformer in one dimension, steered by the six numbers of its second input.
 
     Two shift and stretch time, and four mix I and Q. Zeros leave the signal as it is.
     """
 
     kind: Literal["resample"] = "resample"
+    needs_time = True, False
 
     def footprint(self, source: Shape, steering: Shape) -> Footprint:
         require_i_and_q(source)
@@ -205,10 +218,11 @@ class Resample:
 
 
 @dataclass(frozen=True)
-class Derotate:
+class Derotate(BaseLayer):
     """Turns I and Q back by the angle, in radians, that is its second input."""
 
     kind: Literal["derotate"] = "derotate"
+    needs_time = True, False
 
     def footprint(self, source: Shape, angle: Shape) -> Footprint:
         require_i_and_q(source)
@@ -218,7 +232,7 @@ class Derotate:
 
 
 @dataclass(frozen=True)
-class View:
+class View(BaseLayer):
     """I and Q, followed by fixed functions of them."""
 
     mode: ViewMode
@@ -231,7 +245,7 @@ class View:
 
 
 @dataclass(frozen=True)
-class Pool:
+class Pool(BaseLayer):
     """Halves the length, rounding down; a length of 1 is left as it is."""
 
     mode: PoolMode
@@ -242,7 +256,7 @@ class Pool:
 
 
 @dataclass(frozen=True)
-class Fold:
+class Fold(BaseLayer):
     """Averages the samples that lie `period` apart, which leaves one for each place in a period.
 
     Where a symbol lasts a period, each is then the frame as seen at one symbol timing. An
@@ -257,11 +271,15 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Merge:
+class Merge(BaseLayer):
     """A "gate" scales each channel of the first input by the second, which has been pooled."""
 
     mode: MergeMode
     kind: Literal["merge"] = "merge"
+
+    @property
+    def needs_time(self) -> tuple[bool | None, ...]:
+        return {"gate": (True, False), "concat_time": (True, True)}.get(self.mode, (None, None))
 
     def footprint(self, first: Shape, second: Shape) -> Footprint:
         if self.mode == "gate" and second == (1, first.channels):
@@ -275,11 +293,12 @@ class Merge:
 
 
 @dataclass(frozen=True)
-class GlobalPool:
+class GlobalPool(BaseLayer):
     """The "moments" are every channel's mean, and then every channel's standard deviation."""
 
     mode: GlobalPoolMode
     kind: Literal["global_pool"] = "global_pool"
+    ends_time = True
 
     def footprint(self, source: Shape) -> Footprint:
         if self.mode == "moments":
@@ -289,11 +308,12 @@ class GlobalPool:
 
 
 @dataclass(frozen=True)
-class Dense:
+class Dense(BaseLayer):
     units: int
     activation: Activation
     initial_weights: Gaussian | None = None
     kind: Literal["dense"] = "dense"
+    needs_time = (False,)
 
     def footprint(self, source: Shape) -> Footprint:
         if source.length != 1:

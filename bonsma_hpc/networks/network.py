@@ -7,7 +7,6 @@ from functools import cached_property
 from pydantic import ConfigDict, with_config
 
 from bonsma_hpc.keys import digest
-from bonsma_hpc.networks.checks import check_node
 from bonsma_hpc.networks.layers import Activate, Activation, Dense, Layer, Norm
 from bonsma_hpc.networks.shapes import Footprint, Shape
 
@@ -18,6 +17,20 @@ class Node:
 
     layer: Layer
     inputs: tuple[int, ...]
+
+    def check(self, over_time: Sequence[bool]) -> bool:
+        """`over_time` says which earlier tensors have a time axis. Returns whether this one has."""
+        self.layer.check()
+        inputs, wanted = list(self.inputs), len(self.layer.needs_time)
+        if len(inputs) != wanted:
+            raise ValueError(f"it takes {wanted} input{'s' * (wanted > 1)}, not {len(inputs)}")
+        if not all(0 <= source < len(over_time) for source in inputs):
+            raise ValueError(f"its inputs {inputs} must be earlier nodes, or 0 for the frame")
+        for source, needs in zip(inputs, self.layer.needs_time, strict=True):
+            if over_time[source] != (over_time[inputs[0]] if needs is None else needs):
+                side = "after" if over_time[source] else "before"
+                raise ValueError(f"its input {source} must come from {side} global pooling")
+        return over_time[inputs[0]] and not self.layer.ends_time
 
 
 @with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
@@ -62,7 +75,7 @@ class Network:
         known, over_time = [Footprint(Shape(self.frame_length, 2))], [True]
         for number, node in enumerate(self.nodes, 1):
             try:
-                over_time.append(check_node(node.layer, node.inputs, over_time))
+                over_time.append(node.check(over_time))
                 known.append(_footprint(node, known))
             except ValueError as error:
                 raise ValueError(f"node {number} ({node.layer.kind}): {error}") from error

@@ -1,5 +1,7 @@
-"""What a layer takes and gives: shapes, and its cost by arithmetic."""
+"""What a layer takes and gives: shapes, its cost by arithmetic, and its rules."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 
@@ -18,6 +20,29 @@ class Footprint(NamedTuple):
     macs: int = 0
     constants: int = 0
     """The entries of fixed matrices, which a model's file holds beside its parameters."""
+
+
+@dataclass(frozen=True)
+class BaseLayer:
+    """The usual rules. A layer overrides those that differ."""
+
+    @property
+    def needs_time(self) -> Sequence[bool | None]:
+        """For each input, whether it must have a time axis. None: as the first input has."""
+        return (True,)
+
+    @property
+    def ends_time(self) -> bool:
+        return False
+
+    def check(self) -> None:
+        """Raise ValueError for what a layer written by hand can get wrong, beyond its shapes."""
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if field.type is int and value < 1:
+                raise ValueError(f"{field.name} must be at least 1, not {value}")
+            if field.name == "initial_weights" and value and value[1] < 0:
+                raise ValueError("the deviation in initial_weights must not be negative")
 
 
 def require_i_and_q(source: Shape) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from bonsma_hpc.networks.shapes import Footprint, Shape, require_complex, require_i_and_q
+from bonsma_hpc.networks.shapes import BaseLayer, Footprint, Shape, require_complex, require_i_and_q
 
 Product = Literal["amplitude", "discriminator", "lag", "cross"]
 Line = Literal["power", "carrier", "square", "fourth", "eighth", "symbol_rate"]
@@ -26,7 +26,7 @@ _HIGHEST_CYCLES, _FEWEST_POINTS = 0.2, 16
 
 
 @dataclass(frozen=True)
-class FilterBank:
+class FilterBank(BaseLayer):
     """Real, symmetric filters, each applied to I and Q alike, so that they commute with rotation.
 
     They start as low-passes of different widths. Each gives one complex signal.
@@ -46,7 +46,7 @@ class FilterBank:
 
 
 @dataclass(frozen=True)
-class Products:
+class Products(BaseLayer):
     """Real functions of each complex signal z, at unit power, that rotation does not change.
 
     The amplitude is |z|, and the lag product is z[t] times the conjugate of z[t - lag]. The
@@ -95,7 +95,7 @@ class Spectrum(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Lines:
+class Lines(BaseLayer):
     """Measures each complex signal over the whole frame. It has no weights, and ends the time axis.
 
     The power is logarithmic. Each of the others is the height of the highest spectral line of some
@@ -109,6 +109,7 @@ class Lines:
     segment: int = 256
     """A longer frame is cut into segments, so that the cost is in proportion to its length."""
     kind: Literal["lines"] = "lines"
+    ends_time = True
 
     def footprint(self, source: Shape) -> Footprint:
         require_complex(source)
