@@ -16,7 +16,6 @@ _ONE_ELITE_IN = 5
 class Evocnn(GeneticAlgorithm[Genome]):
     # Its space gives each pair of layers a chance of its own.
     crossover_probability = 1.0
-    mutation_probability = 0.2
 
     def _judge(self, group: Sequence[Scored]) -> Judge:
         return lambda one, other: one if wins(group[one], group[other]) else other

@@ -1,42 +1,40 @@
-"""What BO-NSMA's rivals share: the loop over generations, and the parts of a genetic algorithm."""
+"""What every built-in algorithm shares: the loop over generations, and the mating of parents."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, ClassVar, Generic
 
 from numpy.random import Generator
 
 from bonsma_hpc.algorithms.protocol import Asking, Evaluate, Generation, Scored, Search
+from bonsma_hpc.algorithms.sharing import survivors
 from bonsma_hpc.algorithms.size_limit import SizeLimit
 from bonsma_hpc.algorithms.termination import LAST_GENERATION, hausdorff_distance
 from bonsma_hpc.keys import generator_for
 from bonsma_hpc.settings.schema import SearchSettings
 from bonsma_hpc.spaces.space import Genome, Space
 
-# Only a space that is nearly used up needs more, and there a repeat is the honest outcome.
-_NOVELTY_TRIALS = 10
-
 Judge = Callable[[int, int], int]
 """Given the places of two contestants, returns the winner's."""
 
 
 @dataclass(frozen=True)
-class Member(Generic[Genome]):
+class Individual(Generic[Genome]):
     genome: Genome
     scored: Scored
+    crossover_rate: float = 0
+    """Only BO-NSMA's individuals have rates of their own."""
+    mutation_rate: float = 0
 
 
-@dataclass(frozen=True)
-class Child(Generic[Genome]):
-    genome: Genome
-    parent: Scored
-    mutation: str | None = None
-    """The last that changed it."""
+Population = list[Individual[Genome]]
 
 
 class Evolution(ABC, Generic[Genome]):
-    """Runs to the generation limit. The other stopping rules are BO-NSMA's own."""
+    # Only a space that is nearly used up needs more, and there a repeat is the honest outcome.
+    _novelty_trials: ClassVar[int] = 10
 
     def __init__(self, space: Space[Genome], settings: SearchSettings, seed: int) -> None:
         self._space = space
@@ -45,36 +43,46 @@ class Evolution(ABC, Generic[Genome]):
         self._limit = SizeLimit(space, settings)
         self._brood = settings.offspring or settings.population
         self._asked: set[str] = set()
+        self._population: Population[Genome] = []
 
     def run(self) -> Search:
-        population = yield from self._train(self._newcomers(self._settings.population, 0))
-        yield Generation(0, _scores_of(population), self._heritage(population))
-        for number in range(1, self._settings.generations + 1):
-            previous = _scores_of(population)
-            everyone = population + (yield from self._offspring(population, number))
-            places = self._survivors(_scores_of(everyone), self._rng(number, 0, "survive"))
-            population = [everyone[place] for place in places]
-            move = hausdorff_distance(previous, _scores_of(population), self._settings)
-            yield Generation(number, _scores_of(population), self._heritage(population), move)
-        return LAST_GENERATION
+        self._population = yield from self._first_population()
+        yield self._announce(0, None)
+        moves: list[float] = []
+        while not (reason := self._stop_reason(previous := scores_of(self._population), moves)):
+            generation = len(moves) + 1
+            everyone = yield from self._expand(generation)
+            places = self._survivors(scores_of(everyone), self._rng(generation, 0, "survive"))
+            self._population = [everyone[place] for place in places]
+            moves.append(hausdorff_distance(previous, scores_of(self._population), self._settings))
+            yield self._announce(generation, moves[-1])
+        return reason
+
+    def _first_population(self) -> Asking[Population[Genome]]:
+        return self._train(self._newcomers(self._settings.population, 0))
 
     @abstractmethod
-    def _offspring(
-        self, population: Sequence[Member[Genome]], generation: int
-    ) -> Asking[list[Member[Genome]]]: ...
+    def _expand(self, generation: int) -> Asking[Population[Genome]]:
+        """The population and its offspring, among whom the survivors are chosen."""
 
-    @abstractmethod
-    def _survivors(self, everyone: Sequence[Scored], rng: Generator) -> list[int]: ...
+    def _survivors(self, everyone: Sequence[Scored], rng: Generator) -> list[int]:
+        return survivors(everyone, self._settings)
 
-    def _heritage(self, population: Sequence[Member[Genome]]) -> list[dict[str, Any]]:
-        return [{"genome": member.genome} for member in population]
+    def _stop_reason(self, population: Sequence[Scored], moves: Sequence[float]) -> str | None:
+        return LAST_GENERATION if len(moves) >= self._settings.generations else None
+
+    def _announce(self, number: int, move: float | None) -> Generation:
+        heritage = [self._heritage(individual) for individual in self._population]
+        return Generation(number, scores_of(self._population), heritage, move)
+
+    def _heritage(self, individual: Individual[Genome]) -> dict[str, Any]:
+        return {"genome": individual.genome}
 
     def _newcomers(self, count: int, generation: int) -> list[Genome]:
-        """Keyed as BO-NSMA's are, so that on one space and seed both start alike."""
         genomes = []
         for place in range(count):
             rng = self._rng(generation, place, "draw")
-            for _ in range(_NOVELTY_TRIALS):
+            for _ in range(self._novelty_trials):
                 if self._claim(genome := self._limit.draw(rng)):
                     break
             genomes.append(genome)
@@ -87,61 +95,70 @@ class Evolution(ABC, Generic[Genome]):
         self._asked.add(name)
         return is_new
 
-    def _train(self, genomes: Sequence[Genome]) -> Asking[list[Member[Genome]]]:
-        scores: list[Scored] = yield Evaluate([self._space.network(genome) for genome in genomes])
-        return [Member(*pair) for pair in zip(genomes, scores, strict=True)]
+    def _couples(
+        self, population: Population[Genome], judge: Judge, size: int, wanted: int, generation: int
+    ) -> Iterator[tuple[Individual[Genome], Individual[Genome], Generator]]:
+        """Parents for `wanted` children, by tournaments of that size, and each pair's generator."""
+        for place in range(0, wanted, 2):
+            rng = self._rng(generation, place, "mate")
+            first, second = select_parents(len(population), judge, size, rng)
+            yield population[first], population[second], rng
 
-    def _rng(self, generation: int, place: int, purpose: str) -> Generator:
+    def _train(self, genomes: Sequence[Genome]) -> Asking[Population[Genome]]:
+        scores: list[Scored] = yield Evaluate([self._space.network(genome) for genome in genomes])
+        return [Individual(*pair) for pair in zip(genomes, scores, strict=True)]
+
+    def _rng(self, generation: int, place: int, purpose: str | int) -> Generator:
         return generator_for(self._seed, generation, place, purpose)
 
 
-class GeneticAlgorithm(Evolution[Genome]):
-    """Binary tournaments, crossover and mutation. A child that is not new mutates again."""
+class RandomSearch(Evolution[Genome]):
+    """The control. Its survivors guide nothing; they are BO-NSMA's, so that the curves compare."""
 
-    crossover_probability: ClassVar[float]
-    mutation_probability: ClassVar[float]
+    def _expand(self, generation: int) -> Asking[Population[Genome]]:
+        offspring = yield from self._train(self._newcomers(self._brood, generation))
+        return self._population + offspring
+
+
+@dataclass(frozen=True)
+class Child(Generic[Genome]):
+    genome: Genome
+    parent: Scored
+    mutation: str | None = None
+    """The last that changed it."""
+
+
+class GeneticAlgorithm(Evolution[Genome]):
+    """The rivals: binary tournaments and fixed rates. A child that is not new mutates again."""
+
+    crossover_probability: ClassVar[float] = 0.9
+    mutation_probability: ClassVar[float] = 0.2
 
     @abstractmethod
     def _judge(self, group: Sequence[Scored]) -> Judge: ...
 
-    def _offspring(
-        self, population: Sequence[Member[Genome]], generation: int
-    ) -> Asking[list[Member[Genome]]]:
-        return self._train([child.genome for child in self._conceive(population, generation)])
-
-    def _conceive(
-        self, population: Sequence[Member[Genome]], generation: int
-    ) -> list[Child[Genome]]:
-        judge, places = self._judge(_scores_of(population)), range(len(population))
+    def _expand(self, generation: int) -> Asking[Population[Genome]]:
+        population, judge = self._population, self._judge(scores_of(self._population))
         children: list[Child[Genome]] = []
-        while len(children) < self._brood:
-            rng = self._rng(generation, len(children), "mate")
-            first = tournament(places, judge, rng)
-            second = tournament([place for place in places if place != first], judge, rng)
-            pair = self._cross(population[first], population[second], rng)
-            children += [self._vary(child, rng) for child in pair[: self._brood - len(children)]]
-        return children
+        for first, second, rng in self._couples(population, judge, 2, self._brood, generation):
+            pair = first.genome, second.genome
+            if rng.random() < self.crossover_probability:
+                pair = self._limit.mate(pair, rng)
+            born = Child(pair[0], first.scored), Child(pair[1], second.scored)
+            children += [self._vary(child, rng) for child in born[: self._brood - len(children)]]
+        offspring = yield from self._train([child.genome for child in children])
+        self._learn(children, scores_of(offspring), generation)
+        return population + offspring
 
-    def _cross(
-        self, first: Member[Genome], second: Member[Genome], rng: Generator
-    ) -> list[Child[Genome]]:
-        """An oversized child is redrawn, and in the end replaced by its parent."""
-        crossing = rng.random() < self.crossover_probability
-        crossed: dict[int, Genome] = {}
-        for _ in range(self._settings.trials if crossing else 0):
-            pair = self._space.cross(
-                first.genome, second.genome, self._settings.swap_probability, rng
-            )
-            crossed = {at: g for at, g in enumerate(pair) if self._limit.admits(g)} | crossed
-            if len(crossed) == len(pair):
-                break
-        parents = enumerate((first, second))
-        return [Child(crossed.get(at, parent.genome), parent.scored) for at, parent in parents]
+    def _learn(
+        self, children: Sequence[Child[Genome]], scores: Sequence[Scored], generation: int
+    ) -> None:
+        """For an algorithm that adapts to how the children did."""
 
     def _vary(self, child: Child[Genome], rng: Generator) -> Child[Genome]:
         if rng.random() < self.mutation_probability:
             child = self._mutate(child, rng)
-        for _ in range(_NOVELTY_TRIALS):
+        for _ in range(self._novelty_trials):
             if self._claim(child.genome):
                 break
             child = self._mutate(child, rng)
@@ -157,15 +174,25 @@ class GeneticAlgorithm(Evolution[Genome]):
         kept, left, judge = ranked[:elites], ranked[elites:], self._judge(everyone)
         while len(kept) < self._settings.population:
             sound = [place for place in left if not everyone[place].diverged]
-            kept.append(tournament(sound or left, judge, rng))
+            kept.append(tournament(sound or left, judge, 2, rng))
             left.remove(kept[-1])
         return kept
 
 
-def tournament(entrants: Sequence[int], judge: Judge, rng: Generator) -> int:
-    """Between two distinct entrants. They come in random order, which breaks ties."""
-    contestants: list[int] = rng.permutation(entrants)[:2].tolist()
-    return judge(contestants[0], contestants[-1])
+def tournament(entrants: Sequence[int], judge: Judge, size: int, rng: Generator) -> int:
+    """Among distinct entrants. They come in random order, which breaks ties."""
+    contestants: list[int] = rng.permutation(entrants)[:size].tolist()
+    return reduce(judge, contestants)
+
+
+def select_parents(population: int, judge: Judge, size: int, rng: Generator) -> tuple[int, int]:
+    """The places of two distinct tournament winners."""
+    first = tournament(range(population), judge, size, rng)
+    return first, tournament([at for at in range(population) if at != first], judge, size, rng)
+
+
+def lowest(ranks: Sequence[Any]) -> Judge:
+    return lambda one, other: min(one, other, key=lambda at: ranks[at])
 
 
 def by_accuracy(scored: Scored) -> tuple[bool, float]:
@@ -173,5 +200,5 @@ def by_accuracy(scored: Scored) -> tuple[bool, float]:
     return scored.diverged, scored.error
 
 
-def _scores_of(members: Sequence[Member[Genome]]) -> list[Scored]:
-    return [member.scored for member in members]
+def scores_of(individuals: Population[Genome]) -> list[Scored]:
+    return [individual.scored for individual in individuals]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from bonsma_hpc.algorithms.evolution import GeneticAlgorithm, Judge
+from bonsma_hpc.algorithms.evolution import GeneticAlgorithm, Judge, lowest
 from bonsma_hpc.algorithms.protocol import Scored
 from bonsma_hpc.algorithms.sharing import scaled_size
 from bonsma_hpc.settings.schema import SearchSettings
@@ -16,13 +16,11 @@ from bonsma_hpc.spaces.space import Genome
 
 
 class NsgaNet(GeneticAlgorithm[Genome]):
-    crossover_probability = 0.9
     # The share of children that change if every bit flips with probability 1 / BITS.
     mutation_probability = 1 - (1 - 1 / BITS) ** BITS
 
     def _judge(self, group: Sequence[Scored]) -> Judge:
-        standing = standings(group, self._settings)
-        return lambda one, other: min(one, other, key=lambda at: standing[at])
+        return lowest(standings(group, self._settings))
 
     def _survivors(self, everyone: Sequence[Scored], rng: Generator) -> list[int]:
         standing = standings(everyone, self._settings)

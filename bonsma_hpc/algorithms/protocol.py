@@ -16,7 +16,7 @@ class Scored:
     accuracy: float
     diverged: bool = False
     short: bool = False
-    """Trained on the short budget of a race. Such scores are compared only with each other."""
+    """From successive halving's short rung. Such scores are compared only with each other."""
 
     @property
     def error(self) -> float:
@@ -49,13 +49,13 @@ class Generation:
     number: int
     population: Sequence[Scored]
     heritage: Sequence[dict[str, Any]] = field(default_factory=list)
-    """For each member, what it passes on: its genome and rates."""
+    """For each individual, what it passes on: its genome and rates."""
     hausdorff_distance: float | None = None
 
 
 Search = Generator[Evaluate | Generation, Any, str]
 """Returns the reason for which it stopped."""
 
-Outcome = TypeVar("Outcome")
-Asking = Generator[Evaluate, Any, Outcome]
+_Made = TypeVar("_Made")
+Asking = Generator[Evaluate, Any, _Made]
 """A part of a search, which asks for trainings and returns what it made of them."""

@@ -5,10 +5,9 @@ from typing import Any
 
 from bonsma_hpc.algorithms.bonsma import Bonsma
 from bonsma_hpc.algorithms.evocnn import Evocnn
-from bonsma_hpc.algorithms.evolution import Evolution
+from bonsma_hpc.algorithms.evolution import Evolution, RandomSearch
 from bonsma_hpc.algorithms.nsga_net import NsgaNet
 from bonsma_hpc.algorithms.protocol import Search
-from bonsma_hpc.algorithms.random_search import RandomSearch
 from bonsma_hpc.algorithms.samunet import Samunet
 from bonsma_hpc.algorithms.successive_halving import HalvingBonsma
 from bonsma_hpc.settings.names import Algorithm
@@ -21,7 +20,7 @@ from bonsma_hpc.spaces.radio import RadioSpace
 from bonsma_hpc.spaces.samunet import SamunetSpace
 from bonsma_hpc.spaces.space import Space
 
-_ALGORITHMS: dict[Algorithm, Callable[..., Bonsma[Any] | Evolution[Any]]] = {
+_ALGORITHMS: dict[Algorithm, Callable[..., Evolution[Any]]] = {
     "bonsma": Bonsma,
     "samunet": Samunet,
     "evocnn": Evocnn,

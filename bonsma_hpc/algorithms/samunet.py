@@ -6,9 +6,15 @@ from typing import Any
 
 from numpy.random import Generator
 
-from bonsma_hpc.algorithms.evolution import Child, GeneticAlgorithm, Judge, Member, by_accuracy
-from bonsma_hpc.algorithms.protocol import Asking, Scored
-from bonsma_hpc.settings.schema import SearchSettings
+from bonsma_hpc.algorithms.evolution import (
+    Child,
+    GeneticAlgorithm,
+    Individual,
+    Judge,
+    by_accuracy,
+    lowest,
+)
+from bonsma_hpc.algorithms.protocol import Scored
 from bonsma_hpc.spaces.samunet import MUTATIONS, Mutation, SamunetSpace, UnitGenome
 from bonsma_hpc.spaces.space import between
 
@@ -40,30 +46,23 @@ class Roulette:
 
 
 class Samunet(GeneticAlgorithm[UnitGenome]):
-    crossover_probability = 0.9
-    mutation_probability = 0.2
     _space: SamunetSpace
 
-    def __init__(self, space: SamunetSpace, settings: SearchSettings, seed: int) -> None:
-        super().__init__(space, settings, seed)
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
         self._roulette = Roulette()
 
     def _judge(self, group: Sequence[Scored]) -> Judge:
-        return lambda one, other: min(one, other, key=lambda at: by_accuracy(group[at]))
+        return lowest([by_accuracy(scored) for scored in group])
 
-    def _offspring(
-        self, population: Sequence[Member[UnitGenome]], generation: int
-    ) -> Asking[list[Member[UnitGenome]]]:
-        children = self._conceive(population, generation)
-        trained = yield from self._train([child.genome for child in children])
-        for child, member in zip(children, trained, strict=True):
+    def _learn(
+        self, children: Sequence[Child[UnitGenome]], scores: Sequence[Scored], generation: int
+    ) -> None:
+        for child, scored in zip(children, scores, strict=True):
             if child.mutation:
-                self._roulette.record(
-                    child.mutation, member.scored.accuracy > child.parent.accuracy
-                )
+                self._roulette.record(child.mutation, scored.accuracy > child.parent.accuracy)
         if generation % _LEARNING_PERIOD == 0:
             self._roulette.adapt()
-        return trained
 
     def _mutate(self, child: Child[UnitGenome], rng: Generator) -> Child[UnitGenome]:
         mutation = self._roulette.spin(rng)
@@ -78,6 +77,5 @@ class Samunet(GeneticAlgorithm[UnitGenome]):
         elites = between(1, self._settings.population // 2, rng)
         return self._elites_then_tournaments(everyone, elites, rng)
 
-    def _heritage(self, population: Sequence[Member[UnitGenome]]) -> list[dict[str, Any]]:
-        shared = {"mutation_probabilities": self._roulette.probabilities}
-        return [own | shared for own in super()._heritage(population)]
+    def _heritage(self, individual: Individual[UnitGenome]) -> dict[str, Any]:
+        return {"genome": individual.genome, "mutation_probabilities": self._roulette.probabilities}

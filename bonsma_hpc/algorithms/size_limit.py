@@ -1,6 +1,6 @@
 """Keeps every network that is trained under the size caps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic
 
@@ -42,3 +42,23 @@ class SizeLimit(Generic[Genome]):
     def mutate(self, genome: Genome, rng: Generator) -> Genome:
         """A mutant that fits, or `genome` itself if the trials find none."""
         return self.first_admitted(lambda: self.space.mutate(genome, rng)) or genome
+
+    def mate(
+        self,
+        parents: tuple[Genome, Genome],
+        rng: Generator,
+        crossing: bool = True,
+        mutating: Sequence[bool] = (False, False),
+    ) -> tuple[Genome, Genome]:
+        """Two children. One that does not fit is redrawn, and in the end replaced by its parent."""
+        children: dict[int, Genome] = {}
+        swap = self.settings.swap_probability
+        for _ in range(self.settings.trials):
+            pair = self.space.cross(*parents, swap, rng) if crossing else parents
+            for side, genome in enumerate(pair):
+                child = self.space.mutate(genome, rng) if mutating[side] else genome
+                if side not in children and self.admits(child):
+                    children[side] = child
+            if len(children) == len(parents):
+                break
+        return children.get(0, parents[0]), children.get(1, parents[1])

@@ -1,118 +1,101 @@
-"""BO-NSMA as a race: a short training for every candidate, a full one for the promising.
+"""BO-NSMA with successive halving: a short training for every candidate, a full one for the best.
 
-A generation is one batch: its candidates' short trainings, and the full trainings of those that
-the generation before promoted. So the short ones fill the workers that the long ones leave idle.
+The two budgets are its rungs. A generation is one batch: its candidates on the short rung, and
+those that the generation before promoted on the full one. So the short trainings fill the workers
+that the long ones leave idle.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-from bonsma_hpc.algorithms.bonsma import Bonsma, Individual, announce, scores_of
+from numpy.random import Generator
+
+from bonsma_hpc.algorithms.bonsma import Bonsma, Candidate
+from bonsma_hpc.algorithms.dominance import dominator_counts
+from bonsma_hpc.algorithms.evolution import Population, scores_of
 from bonsma_hpc.algorithms.protocol import Asking, Evaluate, Scored, Search
 from bonsma_hpc.algorithms.sharing import survivors
 from bonsma_hpc.algorithms.surrogate import Surrogate
-from bonsma_hpc.algorithms.termination import hausdorff_distance, stop_reason
 from bonsma_hpc.settings.schema import SearchSettings
-from bonsma_hpc.spaces.space import Genome, Space
+from bonsma_hpc.spaces.space import Genome
 
-Candidate = tuple[Individual[Genome] | None, Genome]
-"""A genome that is yet to be trained, and its parent if it has one."""
-
-# The master breeds between its heartbeats, so a huge field is screened less.
-_LARGEST_POOL = 1024
+# The master breeds between its heartbeats, so a huge rung gets fewer proposals for each place.
+_MOST_PROPOSALS = 1024
 _PATIENCE = 4
 
 
 class HalvingBonsma(Bonsma[Genome]):
-    def __init__(self, space: Space[Genome], settings: SearchSettings, seed: int) -> None:
-        super().__init__(space, settings, seed)
-        self._field_size = settings.offspring or 2 * settings.population
-        self._screening = max(1, min(settings.screening, _LARGEST_POOL // self._field_size))
-        self._pool_size = self._screening * self._field_size
-        self._screen = Surrogate(settings)
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        settings = self._settings
+        self._rung_size = settings.offspring or 2 * settings.population
+        self._per_place = max(1, min(settings.screening, _MOST_PROPOSALS // self._rung_size))
+        self._proposals = self._per_place * self._rung_size
+        self._surrogate = Surrogate(settings)
         self._short_scores: dict[str, Scored] = {}
+        self._short_rung: Population[Genome] = []
 
     def run(self) -> Search:
-        settings = self._settings
-        founders = max(self._field_size, settings.population)
-        _, field = yield from self._race([], self._newcomers(founders, -1), -1)
-        promoted = self._promote(field, [], settings.population, everyone_qualifies=True)
-        candidates = self._screened(self._newcomers(self._pool_size, 0))
-        population, field = yield from self._race(promoted, candidates, 0)
-        yield announce(0, population, None)
-        moves: list[float] = []
-        while True:
-            promoted = self._promote(field, population, max(1, settings.population // 2))
-            if reason := stop_reason(scores_of(population), moves, settings):
-                break
-            generation = len(moves) + 1
-            candidates = self._screened(self._offspring(population, promoted, generation))
-            finishers, field = yield from self._race(promoted, candidates, generation)
-            previous, population = population, self._survivors(population + finishers)
-            moves.append(hausdorff_distance(scores_of(previous), scores_of(population), settings))
-            yield announce(generation, population, moves[-1])
-        # The last to be promoted can still reach the front, though no longer the population.
-        yield Evaluate([individual.scored.network for individual in promoted])
+        reason = yield from super().run()
+        # The last to be promoted can still reach the Pareto front, though not the population.
+        yield Evaluate([individual.scored.network for individual in self._promoted()])
         return reason
 
-    def _race(
-        self,
-        promoted: Sequence[Individual[Genome]],
-        candidates: Sequence[Candidate[Genome]],
-        generation: int,
-    ) -> Asking[tuple[list[Individual[Genome]], list[Individual[Genome]]]]:
-        """Returns the promoted with their full scores, and the candidates with their short ones."""
+    def _first_population(self) -> Asking[Population[Genome]]:
+        size = self._settings.population
+        yield from self._train_rungs([], self._drawn(max(self._rung_size, size), -1), -1)
+        promoted = self._leaders([], size, math.inf)
+        candidates = self._most_promising(self._drawn(self._proposals, 0))
+        return (yield from self._train_rungs(promoted, candidates, 0))
+
+    def _expand(self, generation: int) -> Asking[Population[Genome]]:
+        promoted = self._promoted()
+        candidates = self._most_promising(self._bred(promoted, generation))
+        return self._population + (yield from self._train_rungs(promoted, candidates, generation))
+
+    def _train_rungs(
+        self, promoted: Population[Genome], candidates: list[Candidate[Genome]], generation: int
+    ) -> Asking[Population[Genome]]:
+        """Returns the promoted with their full scores. The candidates become the short rung."""
         scores: list[Scored] = yield Evaluate(
             [individual.scored.network for individual in promoted],
             short=[self._space.network(genome) for _, genome in candidates],
         )
         full, short = scores[: len(promoted)], scores[len(promoted) :]
         self._short_scores |= {scored.network.id: scored for scored in short}
-        self._screen.learn(short)
-        field = []
-        for place, ((parent, genome), scored) in enumerate(zip(candidates, short, strict=True)):
-            rng = self._rng(generation, place, "rate")
-            if parent:
-                field.append(self.inherit(parent, genome, scored, rng))
-            else:
-                field.append(self.found(genome, scored, rng))
-        return [replace(i, scored=s) for i, s in zip(promoted, full, strict=True)], field
+        self._surrogate.learn(short)
+        self._short_rung = self._with_rates(candidates, short, generation)
+        return [replace(i, scored=s) for i, s in zip(promoted, full, strict=True)]
 
-    def _newcomers(self, count: int, generation: int) -> list[Candidate[Genome]]:
-        genomes = [self._limit.draw(self._rng(generation, at, "draw")) for at in range(count)]
-        return self._made_novel([(None, genome) for genome in genomes], generation)
+    def _drawn(self, count: int, generation: int) -> list[Candidate[Genome]]:
+        return self._made_novel([(None, g) for g in self._newcomers(count, generation)], generation)
 
-    def _offspring(
-        self,
-        population: Sequence[Individual[Genome]],
-        promoted: Sequence[Individual[Genome]],
-        generation: int,
-    ) -> list[Candidate[Genome]]:
+    def _bred(self, promoted: Population[Genome], generation: int) -> list[Candidate[Genome]]:
         """Local search's mutants of the front take up to half of the places; children the rest."""
-        # Those just promoted already breed as members of the front, which they may soon be.
-        parents = [*population, *promoted]
-        dominators = self._dominators(population) + [0] * len(promoted)
+        # Those just promoted already breed as members of the Pareto front, which they may soon be.
+        parents = self._population + promoted
+        dominators = self._dominators(self._population) + [0] * len(promoted)
         rng = self._rng(generation, 0, "local search")
-        front = [at for at, count in enumerate(dominators) if count == 0]
-        turns = (
-            rng.permutation(front).tolist() * self._settings.local_search_mutants * self._screening
-        )
+        front = rng.permutation([at for at, count in enumerate(dominators) if count == 0]).tolist()
+        turns = front * self._settings.local_search_mutants * self._per_place
         mutants = [
             (parents[at], self._limit.mutate(parents[at].genome, rng))
-            for at in turns[: self._pool_size // 2]
+            for at in turns[: self._proposals // 2]
         ]
-        children = self.conceive(parents, dominators, self._pool_size - len(mutants), generation)
+        children = self.conceive(parents, dominators, self._proposals - len(mutants), generation)
         return self._made_novel([*mutants, *children], generation)
 
     def _made_novel(
         self, candidates: Sequence[Candidate[Genome]], generation: int
     ) -> list[Candidate[Genome]]:
-        """A network that has raced before would teach nothing, so it is mutated until it is new."""
+        """A network that was trained before would teach nothing, so it mutates until it is new."""
         novel: list[Candidate[Genome]] = []
         taken, failures = set(self._short_scores), 0
         for place, (parent, genome) in enumerate(candidates):
             # Under a tight cap the new ones run out, and each failure is slow.
-            if place >= self._field_size and failures >= _PATIENCE:
+            if place >= self._rung_size and failures >= _PATIENCE:
                 break
             rng = self._rng(generation, place, "novelty")
             for _ in range(self._settings.trials):
@@ -124,47 +107,44 @@ class HalvingBonsma(Bonsma[Genome]):
             novel.append((parent, genome))
         return novel
 
-    def _screened(self, pool: list[Candidate[Genome]]) -> list[Candidate[Genome]]:
-        if self._screening == 1:
-            return pool
-        by_network = {self._space.network(genome): (parent, genome) for parent, genome in pool}
+    def _most_promising(self, proposals: list[Candidate[Genome]]) -> list[Candidate[Genome]]:
+        """Those that the surrogate chooses for the short rung."""
+        if self._per_place == 1:
+            return proposals
+        by_network = {self._space.network(genome): (parent, genome) for parent, genome in proposals}
         new = [network for network in by_network if network.id not in self._short_scores]
         if not new:
-            return pool[: self._field_size]
-        chosen = self._screen.choose(new, min(len(new), self._field_size))
+            return proposals[: self._rung_size]
+        chosen = self._surrogate.choose(new, min(len(new), self._rung_size))
         return [by_network[new[at]] for at in chosen]
 
-    def _promote(
-        self,
-        field: Sequence[Individual[Genome]],
-        population: Sequence[Individual[Genome]],
-        places: int,
-        everyone_qualifies: bool = False,
-    ) -> list[Individual[Genome]]:
-        holders = [self._short_scores[individual.scored.network.id] for individual in population]
-        deficits = race_deficits(scores_of(field), holders, self._settings)
-        order = sorted(range(len(field)), key=lambda at: deficits[at])[:places]
-        margin = self._settings.race_margin
-        return [field[at] for at in order if everyone_qualifies or deficits[at] <= margin]
+    def _promoted(self) -> Population[Genome]:
+        rivals = [self._short_scores[i.scored.network.id] for i in self._population]
+        return self._leaders(rivals, self._settings.population // 2, self._settings.race_margin)
 
-    def _survivors(self, everyone: Sequence[Individual[Genome]]) -> list[Individual[Genome]]:
-        """The front's two ends, then the rest of it, then the others: by sharing within each."""
-        scores, objective = scores_of(everyone), self._settings.objective
-        tiers = self._dominators(everyone)
+    def _leaders(self, rivals: list[Scored], places: int, margin: float) -> Population[Genome]:
+        behind = deficits(scores_of(self._short_rung), rivals, self._settings)
+        order = sorted(range(len(behind)), key=lambda at: behind[at])[:places]
+        return [self._short_rung[at] for at in order if behind[at] <= margin]
+
+    def _survivors(self, everyone: Sequence[Scored], rng: Generator) -> list[int]:
+        """The Pareto front's ends, then the rest of it, then the others: by sharing within each."""
+        objective = self._settings.objective
+        tiers = dominator_counts(everyone, objective)
         front = [at for at, dominators in enumerate(tiers) if dominators == 0]
         for end in (min, max):
-            tiers[end(front, key=lambda at: scores[at].size(objective))] = -1
-        return [everyone[at] for at in survivors(scores, self._settings, tiers)]
+            tiers[end(front, key=lambda at: everyone[at].size(objective))] = -1
+        return survivors(everyone, self._settings, tiers)
 
 
-def race_deficits(
-    field: Sequence[Scored], holders: Sequence[Scored], settings: SearchSettings
+def deficits(
+    candidates: Sequence[Scored], population: Sequence[Scored], settings: SearchSettings
 ) -> list[float]:
-    """How far each of the field is behind the best rival that is no larger, all at one budget.
+    """How far each candidate is behind the best rival that is no larger, all on the short rung.
 
-    The floor is a rival of no size at all, which keeps the race from chasing useless networks.
+    The floor is a rival of no size at all, so that tiny but useless networks are not promoted.
     """
-    everyone = [*field, *holders]
+    everyone = [*candidates, *population]
     floor = settings.race_floor * max(scored.accuracy for scored in everyone)
 
     def deficit(scored: Scored) -> float:
@@ -172,4 +152,4 @@ def race_deficits(
         rivals = (s for s in everyone if s is not scored and s.size(settings.objective) <= size)
         return max([floor, *(rival.accuracy for rival in rivals)]) - scored.accuracy
 
-    return [float("inf") if scored.diverged else deficit(scored) for scored in field]
+    return [math.inf if scored.diverged else deficit(scored) for scored in candidates]

@@ -1,4 +1,4 @@
-"""Which candidates deserve a short training, judged by the scores of networks like them."""
+"""The surrogate: it predicts a candidate's short score from those of networks like it."""
 
 import math
 import sys
@@ -76,7 +76,7 @@ class Surrogate:
         return np.asarray(mean + to_known @ weights)
 
     def choose(self, networks: Sequence[Network], count: int) -> list[int]:
-        """The places of those expected to lead the race by most, spread over the sizes."""
+        """The places of those expected to beat the Pareto front by most, spread over the sizes."""
         expected = self.expect(networks)
         sizes = np.array([Scored(n, 0).size(self._settings.objective) for n in networks])
         leads = expected - self._bars(sizes)

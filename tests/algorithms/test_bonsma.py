@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from helpers import rehearse, scored
 
-from bonsma_hpc.algorithms.bonsma import Bonsma, Individual
+from bonsma_hpc.algorithms.bonsma import Bonsma
+from bonsma_hpc.algorithms.evolution import Individual
 from bonsma_hpc.settings.schema import SearchSettings, SpaceSettings
 from bonsma_hpc.spaces.blocks import BlockSpace
 
@@ -45,7 +46,7 @@ def test_with_crossover_and_no_mutation_children_have_only_their_parents_units()
 def test_children_that_never_fit_fall_back_on_their_parents():
     parents = individuals([None, None])
     search = Bonsma(SPACE, SearchSettings(max_parameters=1, trials=3), 0)
-    assert search.mate(*parents, np.random.default_rng(0)) == [p.genome for p in parents]
+    assert search.mate(*parents, np.random.default_rng(0)) == tuple(p.genome for p in parents)
 
 
 def test_offspring_adapt_both_rates_after_training():

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from helpers import scored
 
-from bonsma_hpc.algorithms.bonsma import improves, select_parents
+from bonsma_hpc.algorithms.bonsma import adapt_crossover_rate, adapt_mutation_rate, improves
 from bonsma_hpc.algorithms.dominance import dominator_counts, finalists, pareto_front
-from bonsma_hpc.algorithms.rates import adapt_crossover_rate, adapt_mutation_rate
+from bonsma_hpc.algorithms.evolution import lowest, select_parents
 from bonsma_hpc.algorithms.sharing import distances, sharing, survivors
 from bonsma_hpc.algorithms.termination import hausdorff_distance, stop_reason
 from bonsma_hpc.settings.schema import FinalSettings, SearchSettings
@@ -73,7 +73,7 @@ def test_finalists_are_the_best_the_best_wanted_then_the_farthest_apart(networks
 
 def test_the_tournament_favours_fewer_dominators():
     rng = np.random.default_rng(0)
-    pairs = [select_parents([0, 1, 2, 3], 2, rng) for _ in range(3000)]
+    pairs = [select_parents(4, lowest([0, 1, 2, 3]), 2, rng) for _ in range(3000)]
     assert all(first != second for first, second in pairs)
     # Of the six pairs of contestants, the places win three, two, one and none.
     shares = np.bincount([first for first, _ in pairs], minlength=4) / len(pairs)
@@ -82,7 +82,7 @@ def test_the_tournament_favours_fewer_dominators():
 
 def test_tied_tournaments_are_fair():
     rng = np.random.default_rng(0)
-    winners = [select_parents([0, 0, 0], 2, rng)[0] for _ in range(3000)]
+    winners = [select_parents(3, lowest([0, 0, 0]), 2, rng)[0] for _ in range(3000)]
     assert np.bincount(winners) / 3000 == pytest.approx([1 / 3] * 3, abs=0.03)
 
 

@@ -4,7 +4,7 @@ from helpers import rehearse, scored
 from bonsma_hpc.algorithms.dominance import hypervolume, pareto_front
 from bonsma_hpc.algorithms.registry import start_search
 from bonsma_hpc.algorithms.sharing import distances
-from bonsma_hpc.algorithms.successive_halving import race_deficits
+from bonsma_hpc.algorithms.successive_halving import deficits
 from bonsma_hpc.settings.loading import resolve
 
 SETTINGS = resolve({"search": {"population": 8, "generations": 6}})
@@ -16,9 +16,14 @@ def race():
 
 
 def test_deficits_are_against_rivals_that_are_no_larger():
-    field = [scored(0.8, 5000), scored(0.7, 2000), scored(0.3, 100), scored(0, 50, diverged=True)]
-    deficits = race_deficits(field, [scored(0.75, 1000)], SETTINGS.search)
-    assert deficits == pytest.approx([-0.05, 0.05, 0.5 * 0.8 - 0.3, float("inf")])
+    candidates = [
+        scored(0.8, 5000),
+        scored(0.7, 2000),
+        scored(0.3, 100),
+        scored(0, 50, diverged=True),
+    ]
+    behind = deficits(candidates, [scored(0.75, 1000)], SETTINGS.search)
+    assert behind == pytest.approx([-0.05, 0.05, 0.5 * 0.8 - 0.3, float("inf")])
 
 
 def test_only_a_few_that_ran_short_in_the_batch_before_run_in_full(race):
