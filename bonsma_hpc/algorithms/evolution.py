@@ -36,11 +36,20 @@ class Evolution(ABC, Generic[Genome]):
     # Only a space that is nearly used up needs more, and there a repeat is the honest outcome.
     _novelty_trials: ClassVar[int] = 10
 
-    def __init__(self, space: Space[Genome], settings: SearchSettings, seed: int) -> None:
+    def __init__(
+        self,
+        space: Space[Genome],
+        settings: SearchSettings,
+        seed: int,
+        known: Sequence[Genome] = (),
+        banned: frozenset[str] = frozenset(),
+    ) -> None:
+        """The `known` genomes take the first places of the first population."""
         self._space = space
         self._settings = settings
         self._seed = seed
-        self._limit = SizeLimit(space, settings)
+        self._limit = SizeLimit(space, settings, banned)
+        self._known = known
         self._brood = settings.offspring or settings.population
         self._asked: set[str] = set()
         self._population: Population[Genome] = []
@@ -59,7 +68,7 @@ class Evolution(ABC, Generic[Genome]):
         return reason
 
     def _first_population(self) -> Asking[Population[Genome]]:
-        return self._train(self._newcomers(self._settings.population, 0))
+        return self._train(self._newcomers(self._settings.population, 0, self._known))
 
     @abstractmethod
     def _expand(self, generation: int) -> Asking[Population[Genome]]:
@@ -78,9 +87,9 @@ class Evolution(ABC, Generic[Genome]):
     def _heritage(self, individual: Individual[Genome]) -> dict[str, Any]:
         return {"genome": individual.genome}
 
-    def _newcomers(self, count: int, generation: int) -> list[Genome]:
-        genomes = []
-        for place in range(count):
+    def _newcomers(self, count: int, generation: int, known: Sequence[Genome] = ()) -> list[Genome]:
+        genomes = [genome for genome in known if self._claim(genome)]
+        for place in range(len(genomes), count):
             rng = self._rng(generation, place, "draw")
             for _ in range(self._novelty_trials):
                 if self._claim(genome := self._limit.draw(rng)):

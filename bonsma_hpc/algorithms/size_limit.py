@@ -1,6 +1,6 @@
-"""Keeps every network that is trained under the size caps."""
+"""Keeps every network that is trained under the size caps, and to the parts that are allowed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic
 
@@ -15,33 +15,39 @@ from bonsma_hpc.spaces.space import Genome, Space
 class SizeLimit(Generic[Genome]):
     space: Space[Genome]
     settings: SearchSettings
+    banned: frozenset[str] = frozenset()
+    """For a user's own space. The built-in ones leave these parts out by themselves."""
 
     def admits(self, genome: Genome) -> bool:
-        return self.settings.admits(self.space.network(genome))
-
-    def first_admitted(self, draw: Callable[[], Genome]) -> Genome | None:
-        attempts = (draw() for _ in range(self.settings.trials))
-        return next(filter(self.admits, attempts), None)
+        network = self.space.network(genome)
+        return self.settings.admits(network) and not (self.banned and self.banned & network.parts)
 
     def draw(self, rng: Generator) -> Genome:
         """Algorithm 1's loop. The paper admits an oversized network in the end; we shrink it."""
-        genome = self.first_admitted(lambda: self.space.draw(rng)) or self.space.draw(rng)
-        while not self.admits(genome):
-            smaller = self.space.shrink(genome)
-            if smaller is None:
-                network = self.space.network(genome)
-                raise BadInput(
-                    "No network fits: the smallest that a search can start from on this data has "
-                    f"{network.parameters} parameters, {network.macs} MACs and "
-                    f"{-(-network.activations // network.frame_length)} activations a sample. "
-                    "Raise --max-parameters, --max-macs or search.max_activations."
-                )
-            genome = smaller
-        return genome
+        for _ in range(self.settings.trials + 1):
+            if self.admits(genome := self.space.draw(rng)):
+                return genome
+        while (smaller := self.space.shrink(genome)) is not None:
+            if self.admits(genome := smaller):
+                return genome
+        network = self.space.network(genome)
+        if used := ", ".join(sorted(self.banned & network.parts)):
+            raise BadInput(
+                f"No network fits: the last of {self.settings.trials} draws from the space used "
+                f"{used}. Allow that in space.activations, space.views or space.layers, or raise "
+                "search.trials."
+            )
+        raise BadInput(
+            "No network fits: the smallest that a search can start from on this data has "
+            f"{network.parameters} parameters, {network.macs} MACs and "
+            f"{-(-network.activations // network.frame_length)} activations a sample. "
+            "Raise --max-parameters, --max-macs or search.max_activations."
+        )
 
     def mutate(self, genome: Genome, rng: Generator) -> Genome:
         """A mutant that fits, or `genome` itself if the trials find none."""
-        return self.first_admitted(lambda: self.space.mutate(genome, rng)) or genome
+        mutants = (self.space.mutate(genome, rng) for _ in range(self.settings.trials))
+        return next(filter(self.admits, mutants), genome)
 
     def mate(
         self,

@@ -44,9 +44,12 @@ class HalvingBonsma(Bonsma[Genome]):
         return reason
 
     def _first_population(self) -> Asking[Population[Genome]]:
-        size = self._settings.population
-        yield from self._train_rungs([], self._drawn(max(self._rung_size, size), -1), -1)
-        promoted = self._leaders([], size, math.inf)
+        size, known = self._settings.population, len(self._known)
+        founders = self._drawn(max(self._rung_size, size), -1, self._known)
+        yield from self._train_rungs([], founders, -1)
+        # Known networks are promoted whatever they score. Later candidates need that score to beat.
+        promoted, self._short_rung = self._short_rung[:known], self._short_rung[known:]
+        promoted += self._leaders(scores_of(promoted), size - known, math.inf)
         candidates = self._most_promising(self._drawn(self._proposals, 0))
         return (yield from self._train_rungs(promoted, candidates, 0))
 
@@ -69,8 +72,11 @@ class HalvingBonsma(Bonsma[Genome]):
         self._short_rung = self._with_rates(candidates, short, generation)
         return [replace(i, scored=s) for i, s in zip(promoted, full, strict=True)]
 
-    def _drawn(self, count: int, generation: int) -> list[Candidate[Genome]]:
-        return self._made_novel([(None, g) for g in self._newcomers(count, generation)], generation)
+    def _drawn(
+        self, count: int, generation: int, known: Sequence[Genome] = ()
+    ) -> list[Candidate[Genome]]:
+        genomes = self._newcomers(count, generation, known)
+        return self._made_novel([(None, genome) for genome in genomes], generation)
 
     def _bred(self, promoted: Population[Genome], generation: int) -> list[Candidate[Genome]]:
         """Local search's mutants of the front take up to half of the places; children the rest."""

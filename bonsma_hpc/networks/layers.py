@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
@@ -140,6 +140,7 @@ class Lstm(BaseLayer):
     units: int
     last_step_only: bool = False
     kind: Literal["lstm"] = "lstm"
+    uses = "tanh", "sigmoid"
 
     @property
     def ends_time(self) -> bool:
@@ -158,6 +159,7 @@ class Gru(BaseLayer):
 
     units: int
     kind: Literal["gru"] = "gru"
+    uses = "tanh", "sigmoid"
     ends_time = True
 
     def footprint(self, source: Shape) -> Footprint:
@@ -173,6 +175,7 @@ class ChannelAttention(BaseLayer):
 
     units: int
     kind: Literal["channel_attention"] = "channel_attention"
+    uses = "relu", "sigmoid"
 
     def footprint(self, source: Shape) -> Footprint:
         weights = 2 * source.channels * self.units
@@ -348,3 +351,4 @@ Layer = Annotated[
     | Dense,
     Field(discriminator="kind"),
 ]
+KINDS: tuple[str, ...] = tuple(layer.kind for layer in get_args(get_args(Layer)[0]))

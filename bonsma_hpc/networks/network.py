@@ -9,6 +9,7 @@ from pydantic import ConfigDict, with_config
 from bonsma_hpc.keys import digest
 from bonsma_hpc.networks.layers import Activate, Activation, Dense, Layer, Norm
 from bonsma_hpc.networks.shapes import Footprint, Shape
+from bonsma_hpc.networks.signal_layers import VIEWS, FilterBank
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,22 @@ class Network:
     def id(self) -> str:
         nodes = [(_essentials(node.layer), node.inputs) for node in self.nodes]
         return digest([self.frame_length, nodes])[:12]
+
+    @property
+    def parts(self) -> set[str]:
+        """The kinds, activations and views of its layers, but for the output layer's.
+
+        It takes the view "iq" if the frame, filtered or not, reaches a layer by no other view.
+        """
+        parts, signals = set[str](), {0}
+        for number, node in enumerate(self.nodes[:-1], 1):
+            parts |= {node.layer.kind, *node.layer.uses}
+            if signals.intersection(node.inputs):
+                if isinstance(node.layer, FilterBank):
+                    signals.add(number)
+                elif set(VIEWS).isdisjoint(node.layer.uses):
+                    parts.add("iq")
+        return parts
 
     def check(self) -> None:
         """Raise ValueError, naming the node, unless the network can be built and trained."""

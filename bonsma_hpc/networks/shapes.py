@@ -35,6 +35,11 @@ class BaseLayer:
     def ends_time(self) -> bool:
         return False
 
+    @property
+    def uses(self) -> Sequence[str]:
+        """The activations that it applies, or the views of the signal that it takes."""
+        return (getattr(self, "activation", "linear"),)
+
     def check(self) -> None:
         """Raise ValueError for what a layer written by hand can get wrong, beyond its shapes."""
         for field in fields(self):

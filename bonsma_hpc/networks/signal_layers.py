@@ -6,12 +6,13 @@ A tensor of complex signals has their real parts in the first half of its channe
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from bonsma_hpc.networks.shapes import BaseLayer, Footprint, Shape, require_complex, require_i_and_q
 
 Product = Literal["amplitude", "discriminator", "lag", "cross"]
 Line = Literal["power", "carrier", "square", "fourth", "eighth", "symbol_rate"]
+VIEWS: tuple[str, ...] = ("iq", *get_args(Product), *get_args(Line))
 
 ORDERS: dict[Line, int] = {"carrier": 1, "square": 2, "fourth": 4, "eighth": 8}
 LONGEST_SEGMENT = 1024
@@ -57,6 +58,10 @@ class Products(BaseLayer):
     products: tuple[Product, ...]
     lag: int = 1
     kind: Literal["products"] = "products"
+
+    @property
+    def uses(self) -> Sequence[str]:
+        return self.products
 
     def footprint(self, source: Shape) -> Footprint:
         require_complex(source)
@@ -110,6 +115,10 @@ class Lines(BaseLayer):
     """A longer frame is cut into segments, so that the cost is in proportion to its length."""
     kind: Literal["lines"] = "lines"
     ends_time = True
+
+    @property
+    def uses(self) -> Sequence[str]:
+        return self.lines
 
     def footprint(self, source: Shape) -> Footprint:
         require_complex(source)

@@ -5,3 +5,5 @@ from typing import Literal
 Algorithm = Literal["bonsma", "samunet", "evocnn", "nsga-net", "random"]
 SpaceKind = Literal["paper", "radio", "layers", "resnet", "samunet", "evocnn", "nsga-net"]
 """An algorithm's own space has that algorithm's name."""
+PLUGIN = "plugin:"
+"""Begins the name of a user's own algorithm or space."""

@@ -1,11 +1,24 @@
 """The settings that decide a run's answer, and the presets that fill them in."""
 
+import re
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
+from bonsma_hpc.networks.layers import KINDS, Activation
 from bonsma_hpc.networks.network import Network
-from bonsma_hpc.settings.names import Algorithm, SpaceKind
+from bonsma_hpc.networks.signal_layers import VIEWS
+from bonsma_hpc.settings.names import PLUGIN, Algorithm, SpaceKind
 
 Baseline = Literal["lstm", "resnet", "resnext", "cnn", "ulcnn", "pet-cgdnn"]
 Preset = Literal["fast", "paper"]
@@ -20,6 +33,23 @@ CountOrZero = Annotated[int, Field(ge=0, strict=True)]
 Fraction = Annotated[float, Field(ge=0, le=1, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 NotNegative = Annotated[float, Field(ge=0, strict=True)]
+
+_PARTS = {"activations": get_args(Activation), "views": VIEWS, "layers": KINDS}
+
+
+def _or_plugin(names: Any) -> BeforeValidator:
+    """A union would answer a mistyped name with two errors."""
+    built_in = TypeAdapter(names).validate_python
+    return BeforeValidator(lambda name: name if str(name).startswith(PLUGIN) else built_in(name))
+
+
+def _checked(network: Baseline | Network) -> Baseline | Network:
+    if isinstance(network, Network):
+        network.check()
+    return network
+
+
+GivenNetwork = Annotated[Baseline | Network, AfterValidator(_checked)]
 
 
 class Section(BaseModel):
@@ -60,6 +90,7 @@ class SearchSettings(Section):
     race_margin: Fraction = 0.01
     race_floor: Fraction = 0.7
     screening: Count = 1
+    start_from: tuple[GivenNetwork, ...] = ()
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -81,7 +112,7 @@ class SearchSettings(Section):
 class SpaceSettings(Section):
     """Which search space, and the bounds of Table I."""
 
-    kind: SpaceKind = "paper"
+    kind: Annotated[SpaceKind | str, _or_plugin(SpaceKind)] = "paper"
     initial_blocks: Annotated[Count, Field(le=100)] = 8
     max_blocks: Annotated[Count, Field(ge=2)] = 10
     max_dense_layers: Annotated[CountOrZero, Field(le=100)] = 4
@@ -93,6 +124,29 @@ class SpaceSettings(Section):
     pool_probability: Fraction = 0.5
     resize_probability: Fraction = 0.0
     scale_initial_weights: bool = False
+    activations: tuple[str, ...] | None = None
+    views: tuple[str, ...] | None = None
+    layers: tuple[str, ...] | None = None
+
+    @field_validator(*_PARTS, mode="before")
+    @classmethod
+    def _in_order(cls, typed: Any, info: ValidationInfo) -> tuple[str, ...] | None:
+        """In one spelling and order, so that a run resumes however they are typed."""
+        if typed is None:
+            return None
+        known = _PARTS[str(info.field_name)]
+        listed = typed if isinstance(typed, list | tuple | set) else [typed]
+        names = {re.sub("[ -]", "_", str(name).strip().lower()) for name in listed}
+        if not names or not names <= set(known):
+            wrong = ", ".join(sorted(names - set(known))) or "none"
+            raise ValueError(f"list one or more of {', '.join(known)}; not {wrong}")
+        return tuple(name for name in known if name in names)
+
+    @property
+    def banned(self) -> frozenset[str]:
+        """What no network's `parts` may include. "linear" is no activation, and never banned."""
+        left_out = ({*known} - {*(getattr(self, name) or known)} for name, known in _PARTS.items())
+        return frozenset[str]().union(*left_out) - {"linear"}
 
 
 class Budget(Section):
@@ -154,8 +208,8 @@ _ONE_ALGORITHM_A_RUN = "If the run folder holds another algorithm's search, give
 
 class Settings(Section):
     preset: Preset
-    algorithm: Algorithm = "bonsma"
-    network: Baseline | Network | None = None
+    algorithm: Annotated[Algorithm | str, _or_plugin(Algorithm)] = "bonsma"
+    network: GivenNetwork | None = None
     """If set, this network is trained and there is no search."""
     seed: CountOrZero = 0
     split_seed: CountOrZero = 0
@@ -204,12 +258,9 @@ class Settings(Section):
             )
         return space
 
-    @field_validator("network")
-    @classmethod
-    def _check_network(cls, network: Baseline | Network | None) -> Baseline | Network | None:
-        if isinstance(network, Network):
-            network.check()
-        return network
+    def admits(self, network: Network) -> bool:
+        """Whether it is within the size caps, and uses only what [space] allows."""
+        return self.search.admits(network) and self.space.banned.isdisjoint(network.parts)
 
 
 DEFAULT_PRESET: Preset = "fast"

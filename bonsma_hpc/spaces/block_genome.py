@@ -4,6 +4,7 @@ The genes that have defaults are ours, and only the radio space sets them.
 """
 
 import math
+from collections.abc import Container
 from dataclasses import dataclass, replace
 
 from bonsma_hpc.networks.layers import (
@@ -21,6 +22,8 @@ from bonsma_hpc.networks.layers import (
 )
 from bonsma_hpc.networks.network import Network, NetworkBuilder
 from bonsma_hpc.networks.signal_layers import FilterBank, Lines, Product, Products
+
+PAPER_MERGES: tuple[MergeMode, ...] = ("add", "multiply", "concat_time")
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,11 @@ class Block:
     norm: Norm | None = None
     excited: bool = False
     """Squeeze-and-excite after the merge."""
+
+    @property
+    def is_papers(self) -> bool:
+        ours = self.separable or self.norm or self.excited or not self.shortcut_kernel
+        return self.merge in PAPER_MERGES and not ours
 
 
 @dataclass(frozen=True)
@@ -101,41 +109,46 @@ class BlockGenome:
             next((unit for unit in units if isinstance(unit, Lines)), None),
         )
 
-    def network(self, frame_length: int, classes: int) -> Network:
+    def network(self, frame_length: int, classes: int, banned: Container[str] = ()) -> Network:
+        """Of the layers that no gene switches off, those that are `banned` are left out."""
         builder = NetworkBuilder(frame_length)
         lines = self.lines if self.lines and self.lines.lines else None
-        filtered = builder.add(self.bank) if self.bank and (lines or self.stem.products) else 0
-        _add_stem(builder, self.stem, filtered)
+        is_filtered = (lines or self.stem.products) and "filter_bank" not in banned
+        filtered = builder.add(self.bank) if self.bank and is_filtered else 0
+        _add_stem(builder, self.stem, filtered, banned)
         for block in self.blocks:
             _add_block(builder, block)
         if isinstance(pooling := self.global_pool, TimingPool):
-            builder.add(Fold(pooling.period // math.gcd(pooling.period, self._decimation)))
+            builder.add(Fold(pooling.period // math.gcd(pooling.period, self.decimation)))
             builder.add(Conv(pooling.units, 1, pooling.activation))
             builder.add(GlobalPool("max"))
         else:
             builder.add(pooling)
         if lines:
             builder.add(Merge("concat_channels"), builder.last, builder.add(lines, filtered))
-            builder.add(Norm(affine=False))
+            if "norm" not in banned:
+                builder.add(Norm(affine=False))
         for dense in self.dense:
             builder.add(dense)
         return builder.finish(classes)
 
     @property
-    def _decimation(self) -> int:
+    def decimation(self) -> int:
         poolings = [self.stem.pool, *(block.pool for block in self.blocks)]
         return self.stem.conv.stride << sum(map(bool, poolings))
 
 
-def _add_stem(builder: NetworkBuilder, stem: Stem, filtered: int) -> None:
+def _add_stem(builder: NetworkBuilder, stem: Stem, filtered: int, banned: Container[str]) -> None:
     if stem.products:
         is_lagged = "discriminator" in stem.products or "lag" in stem.products
         builder.add(Products(stem.products, stem.lag if is_lagged else 1), filtered)
         # A short kernel with a stride would skip samples, where averaging takes out noise.
-        for _ in range(stem.conv.stride.bit_length() - 1):
+        halvings = 0 if "pool" in banned else stem.conv.stride.bit_length() - 1
+        for _ in range(halvings):
             builder.add(Pool("average"))
-        builder.add(Norm(affine=False))
-        builder.add(replace(stem.conv, stride=1))
+        if "norm" not in banned:
+            builder.add(Norm(affine=False))
+        builder.add(replace(stem.conv, stride=stem.conv.stride >> halvings))
     else:
         builder.add(stem.conv, 0)
     if stem.norm:

@@ -1,21 +1,29 @@
 """The paper's search space: Table I's choices, the draw of Algorithm 1, crossover, Algorithm 2."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import ClassVar, Literal, get_args
 
 from numpy.random import Generator
 
-from bonsma_hpc.networks.layers import Activation, Conv, Dense, GlobalPool, MergeMode, PoolMode
+from bonsma_hpc.networks.layers import Activation, Conv, Dense, GlobalPool, PoolMode
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.settings.schema import SpaceSettings
-from bonsma_hpc.spaces.block_genome import UNIT_TYPES, Block, BlockGenome, Pooling, Stem, Unit
-from bonsma_hpc.spaces.space import between, pick
+from bonsma_hpc.spaces.block_genome import (
+    PAPER_MERGES,
+    UNIT_TYPES,
+    Block,
+    BlockGenome,
+    Pooling,
+    Stem,
+    Unit,
+)
+from bonsma_hpc.spaces.recognition import recognise
+from bonsma_hpc.spaces.space import Space, between, counterparts, pick
 
 FILTERS = (4, 8, 16, 32, 64, 128)
 KERNELS = (1, 3, 5, 7)
 ACTIVATIONS: tuple[Activation, ...] = ("relu", "selu", "tanh", "linear")
-MERGES: tuple[MergeMode, ...] = ("add", "multiply", "concat_time")
 POOLS: tuple[PoolMode, ...] = ("max", "average")
 GLOBAL_POOLS = (GlobalPool("average"), GlobalPool("flatten"))
 DENSE_UNITS = (32, 256)
@@ -28,22 +36,33 @@ _network = lru_cache(maxsize=1024)(BlockGenome.network)
 
 
 @dataclass(frozen=True)
-class BlockSpace:
+class BlockSpace(Space[BlockGenome]):
     settings: SpaceSettings
     frame_length: int
     classes: int
+    needs = frozenset({"iq", "conv", "merge", "global_pool"})
     _fewest_blocks: ClassVar[int] = 1
-    _smallest_block: ClassVar[Block] = Block(1, (THINNEST,), 1, "linear", False, "add", "max")
+    _smallest_block: ClassVar[Block] = Block(1, (THINNEST,), 1, "linear", False, "add", None)
+
+    @cached_property
+    def banned(self) -> frozenset[str]:
+        return self.settings.banned
 
     def network(self, genome: BlockGenome) -> Network:
-        return _network(genome, self.frame_length, self.classes)
+        return _network(genome, self.frame_length, self.classes, self.banned)
+
+    def genome_of(self, network: Network) -> BlockGenome | None:
+        if not self.banned.isdisjoint(network.parts):
+            return None
+        genome = recognise(network, lambda read: self.network(self._own(read)), self._adopt)
+        return self._own(genome) if genome and self.contains(genome) else None
 
     def draw(self, rng: Generator) -> BlockGenome:
         limits = self.settings
         room = limits.max_length - 2  # The stem and the global pooling are always there.
         blocks = between(1, min(limits.initial_blocks, limits.max_blocks - 1, room), rng)
         dense = 0
-        if rng.random() < limits.dense_probability:
+        if rng.random() < limits.dense_probability and "dense" not in self.banned:
             dense = between(0, min(limits.max_dense_layers, room - blocks), rng)
         return BlockGenome(
             self._stem(rng),
@@ -57,12 +76,9 @@ class BlockSpace:
     ) -> tuple[BlockGenome, BlockGenome]:
         """Figure 4: units of one type are paired by position, and each pair may swap."""
         one, other = list(first.units), list(second.units)
-        for unit_type in UNIT_TYPES:
-            ours = [at for at, unit in enumerate(one) if isinstance(unit, unit_type)]
-            theirs = [at for at, unit in enumerate(other) if isinstance(unit, unit_type)]
-            for here, there in zip(ours, theirs, strict=False):
-                if rng.random() < swap_probability:
-                    one[here], other[there] = other[there], one[here]
+        for here, there in counterparts(first.units, second.units, UNIT_TYPES):
+            if rng.random() < swap_probability:
+                one[here], other[there] = other[there], one[here]
         return BlockGenome.from_units(one), BlockGenome.from_units(other)
 
     def mutate(self, genome: BlockGenome, rng: Generator) -> BlockGenome:
@@ -91,6 +107,8 @@ class BlockSpace:
             self._fewest_blocks <= len(genome.blocks) < self.settings.max_blocks
             and len(genome.dense) <= self.settings.max_dense_layers
             and 2 + len(genome.blocks) + len(genome.dense) <= self.settings.max_length
+            and all(map(self._holds, genome.blocks))
+            and not (self.banned and self.banned & self.network(genome).parts)
         )
 
     def shrink(self, genome: BlockGenome) -> BlockGenome | None:
@@ -108,9 +126,43 @@ class BlockSpace:
             return replace(genome, stem=replace(genome.stem, conv=_halve(genome.stem.conv)))
         if len(blocks) > 1:
             return replace(genome, blocks=genome.blocks[:-1])
-        stem, only_block = Stem(THINNEST, "max"), self._smallest_block
+        stem = Stem(self._thinnest, None if "pool" in self.banned else "max")
+        convs = (stem.conv,) * len(self._smallest_block.convs)
+        only_block = replace(self._smallest_block, convs=convs, pool=stem.pool)
         smallest = BlockGenome(stem, (only_block,), GlobalPool("average"), ())
         return None if genome == smallest else smallest
+
+    @property
+    def _thinnest(self) -> Conv:
+        return replace(THINNEST, activation=self._activations[0])
+
+    @cached_property
+    def _activations(self) -> list[Activation]:
+        return [activation for activation in ACTIVATIONS if activation not in self.banned]
+
+    def _holds(self, block: Block) -> bool:
+        return block.is_papers and self._within_limits(block, FILTERS[0])
+
+    def _within_limits(self, block: Block, fewest_filters: int) -> bool:
+        limits, filters = self.settings, [conv.filters for conv in block.convs]
+        return (
+            block.width <= limits.max_width
+            and 1 <= len(filters) <= limits.max_depth
+            and block.width * max(fewest_filters, *filters) <= limits.max_channels
+        )
+
+    def _adopt(self, block: Block) -> Block | None:
+        """A shortcut without a convolution sets the last filters, whatever their gene says."""
+        last = block.convs[-1]
+        filters = max(1, min(last.filters, self.settings.max_channels // block.width))
+        block = replace(block, convs=(*block.convs[:-1], replace(last, filters=filters)))
+        return block if self._holds(block) else None
+
+    def _own(self, genome: BlockGenome) -> BlockGenome:
+        """With this space's genes and no others."""
+        stem = Stem(replace(genome.stem.conv, stride=1), genome.stem.pool)
+        pooling = genome.global_pool if genome.global_pool in GLOBAL_POOLS else GLOBAL_POOLS[0]
+        return BlockGenome(stem, genome.blocks, pooling, genome.dense)
 
     def _reset(self, unit: Unit, rng: Generator) -> Unit:
         match unit:
@@ -134,24 +186,25 @@ class BlockSpace:
             width=width,
             convs=tuple(self._conv(width, rng) for _ in range(depth)),
             shortcut_kernel=pick(KERNELS, rng),
-            shortcut_activation=pick(ACTIVATIONS, rng),
+            shortcut_activation=pick(self._activations, rng),
             branches_read_shortcut=pick((True, False), rng),
-            merge=pick(MERGES, rng),
+            merge=pick(PAPER_MERGES, rng),
             pool=self._pool(rng),
         )
 
     def _conv(self, width: int, rng: Generator) -> Conv:
         filters = [count for count in FILTERS if count * width <= self.settings.max_channels]
-        return Conv(pick(filters, rng), pick(KERNELS, rng), pick(ACTIVATIONS, rng))
+        return Conv(pick(filters, rng), pick(KERNELS, rng), pick(self._activations, rng))
 
     def _pool(self, rng: Generator) -> PoolMode | None:
-        return pick(POOLS, rng) if rng.random() < self.settings.pool_probability else None
+        pooled = rng.random() < self.settings.pool_probability and "pool" not in self.banned
+        return pick(POOLS, rng) if pooled else None
 
     def _global_pool(self, rng: Generator) -> Pooling:
         return pick(GLOBAL_POOLS, rng)
 
     def _dense(self, rng: Generator) -> Dense:
-        return Dense(between(*DENSE_UNITS, rng), pick(ACTIVATIONS, rng))
+        return Dense(between(*DENSE_UNITS, rng), pick(self._activations, rng))
 
 
 def _channels(block: Block) -> int:

@@ -11,7 +11,11 @@ from bonsma_hpc.spaces.blocks import THINNEST, BlockSpace
 class LayerSpace(BlockSpace):
     """Layer stacking: a block is one bare convolution."""
 
-    _smallest_block = Block(1, (THINNEST,), 0, "linear", False, None, "max")
+    needs = BlockSpace.needs - {"merge"}
+    _smallest_block = Block(1, (THINNEST,), 0, "linear", False, None, None)
+
+    def _holds(self, block: Block) -> bool:
+        return block == replace(self._smallest_block, convs=block.convs[:1], pool=block.pool)
 
     def _new_block(self, rng: Generator) -> Block:
         return self._block(1, 1, rng)
@@ -23,7 +27,10 @@ class LayerSpace(BlockSpace):
 class ResnetSpace(BlockSpace):
     """ResNet blocks: one branch of three convolutions, added to its shortcut."""
 
-    _smallest_block = Block(1, (THINNEST,) * 3, 1, "linear", False, "add", "max")
+    _smallest_block = Block(1, (THINNEST,) * 3, 1, "linear", False, "add", None)
+
+    def _holds(self, block: Block) -> bool:
+        return block.is_papers and (block.width, len(block.convs), block.merge) == (1, 3, "add")
 
     def _new_block(self, rng: Generator) -> Block:
         return self._block(1, 3, rng)

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from bonsma_hpc.networks.layers import Conv, Dense, Gaussian, GlobalPool, Pool
 from bonsma_hpc.networks.network import Network, NetworkBuilder
 from bonsma_hpc.spaces.real_coded import Bounds, polynomial_mutation, simulated_binary_crossover
-from bonsma_hpc.spaces.space import between, pick
+from bonsma_hpc.spaces.space import CNN_PARTS, Space, between, counterparts, pick
 
 BOUNDS: dict[str, Bounds] = {
     "kernel": (2, 19),
@@ -64,11 +64,12 @@ class StackGenome:
 
 
 @dataclass(frozen=True)
-class EvocnnSpace:
+class EvocnnSpace(Space[StackGenome]):
     max_parameters: int
     scale_initial_weights: bool
     frame_length: int
     classes: int
+    needs = CNN_PARTS | {"dense"}
 
     @cached_property
     def bounds(self) -> dict[str, Bounds]:
@@ -91,12 +92,9 @@ class EvocnnSpace:
     ) -> tuple[StackGenome, StackGenome]:
         """Layers of one type are paired in order, and each pair may blend its genes."""
         one, other = list(first.units), list(second.units)
-        for kind in get_args(Unit):
-            ours = [at for at, unit in enumerate(one) if isinstance(unit, kind)]
-            theirs = [at for at, unit in enumerate(other) if isinstance(unit, kind)]
-            for here, there in zip(ours, theirs, strict=False):
-                if rng.random() < _PAIR_PROBABILITY:
-                    one[here], other[there] = self._blend(one[here], other[there], rng)
+        for here, there in counterparts(first.units, second.units, get_args(Unit)):
+            if rng.random() < _PAIR_PROBABILITY:
+                one[here], other[there] = self._blend(one[here], other[there], rng)
         return StackGenome(tuple(one)), StackGenome(tuple(other))
 
     def mutate(self, genome: StackGenome, rng: Generator) -> StackGenome:

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from bonsma_hpc.networks.layers import Activate, Conv, GlobalPool, Merge, Norm, Pool
 from bonsma_hpc.networks.network import Network, NetworkBuilder
 from bonsma_hpc.settings.schema import SearchSettings
-from bonsma_hpc.spaces.space import between
+from bonsma_hpc.spaces.space import CNN_PARTS, Space, between
 
 PHASES, NODES = 3, 4
 EDGES = sorted(combinations(range(NODES), 2), key=lambda edge: edge[::-1])
@@ -25,10 +25,11 @@ class BitGenome:
 
 
 @dataclass(frozen=True)
-class NsgaNetSpace:
+class NsgaNetSpace(Space[BitGenome]):
     caps: SearchSettings
     frame_length: int
     classes: int
+    needs = CNN_PARTS | {"merge"}
 
     @cached_property
     def width(self) -> int:

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
 from numpy.random import Generator
 
+from bonsma_hpc.errors import BadInput
 from bonsma_hpc.networks.layers import Conv, Dense, GlobalPool
-from bonsma_hpc.networks.signal_layers import FilterBank, Lines
+from bonsma_hpc.networks.signal_layers import FilterBank, Lines, Product
 from bonsma_hpc.spaces import genes
 from bonsma_hpc.spaces.block_genome import Block, BlockGenome, Pooling, Stem, TimingPool, Unit
 from bonsma_hpc.spaces.blocks import BlockSpace
-from bonsma_hpc.spaces.genes import FILTERS, Gene, Genes
+from bonsma_hpc.spaces.genes import FILTERS, Gene, Genes, narrowed
 from bonsma_hpc.spaces.space import between, pick
 
 Part = TypeVar("Part", Conv, Stem, Block, GlobalPool, TimingPool, Dense, FilterBank, Lines)
@@ -27,7 +29,26 @@ _LOCKED_SHARE, _UNLOCKED_SHARE = 0.6, 0.1
 class RadioSpace(BlockSpace):
     locked: bool = False
     """It changes only what is drawn most: the genes that use a fixed phase and timing."""
+    needs = frozenset({"conv", "global_pool"})
     _fewest_blocks: ClassVar[int] = 0
+
+    def __post_init__(self) -> None:
+        if not self._stem_views:
+            raise BadInput(
+                "A network of the space radio reads iq or a product, and none is allowed. Add one "
+                "to space.views. Products need products in space.layers, and cross filter_bank too."
+            )
+
+    @cached_property
+    def banned(self) -> frozenset[str]:
+        banned = self.settings.banned
+        return banned | {"cross"} if "filter_bank" in banned else banned
+
+    @cached_property
+    def _stem_views(self) -> list[tuple[Product, ...]]:
+        """The products that a stem may read, fewest first. None of them means I and Q."""
+        options = narrowed(genes.STEM["products"], self.banned).options
+        return [products for products in options if products or "iq" not in self.banned]
 
     def draw(self, rng: Generator) -> BlockGenome:
         """Filter counts lie around one that is drawn for the network, so that sizes spread."""
@@ -49,8 +70,8 @@ class RadioSpace(BlockSpace):
                 for block in blocks
             ),
             dense=genome.dense[:1],
-            bank=FilterBank(**_draw(genes.BANK, rng)),
-            lines=Lines(**_draw(genes.LINES, rng)),
+            bank=FilterBank(**self._draw(genes.BANK, rng)),
+            lines=Lines(**self._draw(genes.LINES, rng)),
         )
 
     def mutate(self, genome: BlockGenome, rng: Generator) -> BlockGenome:
@@ -68,15 +89,6 @@ class RadioSpace(BlockSpace):
             if self._is_new(mutant, genome):
                 return mutant
 
-    def contains(self, genome: BlockGenome) -> bool:
-        limits = self.settings
-        return super().contains(genome) and all(
-            block.width <= limits.max_width
-            and 1 <= len(block.convs) <= limits.max_depth
-            and all(block.width * conv.filters <= limits.max_channels for conv in block.convs)
-            for block in genome.blocks
-        )
-
     def shrink(self, genome: BlockGenome) -> BlockGenome | None:
         """The step that saves most, so that a network ends near the cap and keeps its design."""
 
@@ -87,9 +99,18 @@ class RadioSpace(BlockSpace):
         best = min(_reductions(genome), key=cost, default=genome)
         if cost(best) < cost(genome):
             return best
-        bare = Stem(Conv(min(FILTERS.options), 1, "relu", stride=8), None)
+        conv = replace(self._thinnest, filters=min(FILTERS.options), stride=8)
+        bare = Stem(conv, None, products=self._stem_views[0])
         smallest = replace(genome, stem=bare, blocks=(), global_pool=GlobalPool("average"))
         return None if genome == smallest else smallest
+
+    def _holds(self, block: Block) -> bool:
+        return self._within_limits(block, 1)
+
+    def _own(self, genome: BlockGenome) -> BlockGenome:
+        """Filters and lines are genes even where unused. Cross products need two filters."""
+        bank = genome.bank if genome.bank and genome.bank.filters > 1 else FilterBank(3, 13)
+        return replace(genome, bank=bank, lines=genome.lines or Lines(()))
 
     def _is_new(self, mutant: BlockGenome, genome: BlockGenome) -> bool:
         return self.contains(mutant) and self.network(mutant) != self.network(genome)
@@ -98,43 +119,47 @@ class RadioSpace(BlockSpace):
         in_conv = rng.random() < 0.5
         match unit:
             case FilterBank():
-                return [_vary(unit, genes.BANK, rng)]
+                return [self._vary(unit, genes.BANK, rng)]
             case Lines():
-                return [_vary(unit, genes.LINES, rng)]
+                return [self._vary(unit, genes.LINES, rng)]
             # The paper's mutations add a block only beside another, and likewise a dense layer.
             case Stem() if rng.random() < _NEW_UNIT_SHARE / 2:
                 return [unit, self._new_block(rng)]
             case GlobalPool() | TimingPool() if rng.random() < _NEW_UNIT_SHARE:
                 return [unit, self._dense(rng)]
             case Stem() if in_conv:
-                return [replace(unit, conv=_vary(unit.conv, genes.STEM_CONV, rng))]
+                return [replace(unit, conv=self._vary(unit.conv, genes.STEM_CONV, rng))]
             case Stem():
-                return [_vary(unit, genes.STEM, rng)]
+                return [self._vary(unit, genes.STEM, rng)]
             case Block() if in_conv:
                 convs = list(unit.convs)
                 at = between(0, len(convs) - 1, rng)
-                varied = [_vary(convs[at], genes.BLOCK_CONV, rng)]
+                varied = [self._vary(convs[at], genes.BLOCK_CONV, rng)]
                 convs[at : at + 1] = pick((varied, varied, varied, [], [convs[at], *varied]), rng)
                 return [replace(unit, convs=tuple(convs))]
             case Block():
-                return [_vary(unit, genes.BLOCK, rng)]
+                return [self._vary(unit, genes.BLOCK, rng)]
             case GlobalPool():
-                return [_vary(unit, genes.GLOBAL_POOL, rng) if in_conv else self._global_pool(rng)]
+                return [
+                    self._vary(unit, genes.GLOBAL_POOL, rng) if in_conv else self._global_pool(rng)
+                ]
             case TimingPool():
-                return [_vary(unit, genes.TIMING_POOL, rng)]
+                return [self._vary(unit, genes.TIMING_POOL, rng)]
             case Dense():
-                return [_vary(unit, genes.DENSE, rng)]
+                return [self._vary(unit, genes.DENSE, rng)]
 
     def _reset(self, unit: Unit, rng: Generator) -> Unit:
         match unit:
             case FilterBank():
-                return FilterBank(**_draw(genes.BANK, rng))
+                return FilterBank(**self._draw(genes.BANK, rng))
             case Lines():
-                return Lines(**_draw(genes.LINES, rng))
+                return Lines(**self._draw(genes.LINES, rng))
         return super()._reset(unit, rng)
 
     def _stem(self, rng: Generator) -> Stem:
-        stem = Stem(Conv(**_draw(genes.STEM_CONV, rng)), **_draw(genes.STEM, rng))
+        stem = Stem(Conv(**self._draw(genes.STEM_CONV, rng)), **self._draw(genes.STEM, rng))
+        if "iq" in self.banned:
+            return replace(stem, pool=None, products=stem.products or pick(self._stem_views, rng))
         if stem.products and not self._counts_on_locking(rng):
             return replace(stem, pool=None)
         conv = replace(stem.conv, kernel=pick(genes.IQ_KERNELS, rng))
@@ -146,17 +171,25 @@ class RadioSpace(BlockSpace):
         return self._block(width, between(1, min(2, limits.max_depth), rng), rng)
 
     def _block(self, width: int, depth: int, rng: Generator) -> Block:
-        convs = tuple(Conv(**_draw(genes.BLOCK_CONV, rng)) for _ in range(depth))
-        block = Block(convs=convs, **_draw(genes.BLOCK, rng))
+        convs = tuple(Conv(**self._draw(genes.BLOCK_CONV, rng)) for _ in range(depth))
+        block = Block(convs=convs, **self._draw(genes.BLOCK, rng))
         return replace(block, width=width, pool=self._pool(rng))
 
     def _global_pool(self, rng: Generator) -> Pooling:
-        if self._counts_on_locking(rng):
-            return TimingPool(**_draw(genes.TIMING_POOL, rng))
-        return GlobalPool(**_draw(genes.GLOBAL_POOL, rng))
+        if self._counts_on_locking(rng) and "fold" not in self.banned:
+            return TimingPool(**self._draw(genes.TIMING_POOL, rng))
+        return GlobalPool(**self._draw(genes.GLOBAL_POOL, rng))
 
     def _dense(self, rng: Generator) -> Dense:
-        return Dense(**_draw(genes.DENSE, rng))
+        return Dense(**self._draw(genes.DENSE, rng))
+
+    def _draw(self, table: Genes, rng: Generator) -> dict[str, Any]:
+        return {name: narrowed(gene, self.banned).draw(rng) for name, gene in table.items()}
+
+    def _vary(self, part: Part, table: Genes, rng: Generator) -> Part:
+        name = pick(list(table), rng)
+        varied = narrowed(table[name], self.banned).vary(getattr(part, name), rng)
+        return replace(part, **{name: varied})
 
     def _counts_on_locking(self, rng: Generator) -> bool:
         return rng.random() < (_LOCKED_SHARE if self.locked else _UNLOCKED_SHARE)
@@ -213,12 +246,3 @@ def _resized(genome: BlockGenome, up: bool, rng: Generator) -> BlockGenome:
         genome.bank and stepped(genome.bank, "filters", genes.BANK["filters"]),
         genome.lines,
     )
-
-
-def _draw(table: Genes, rng: Generator) -> dict[str, Any]:
-    return {name: gene.draw(rng) for name, gene in table.items()}
-
-
-def _vary(part: Part, table: Genes, rng: Generator) -> Part:
-    name = pick(list(table), rng)
-    return replace(part, **{name: table[name].vary(getattr(part, name), rng)})

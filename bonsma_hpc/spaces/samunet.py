@@ -9,7 +9,7 @@ from numpy.random import Generator
 from bonsma_hpc.networks.layers import Activate, Conv, GlobalPool, Merge, Norm, Pool, PoolMode
 from bonsma_hpc.networks.network import Network, NetworkBuilder
 from bonsma_hpc.settings.schema import SpaceSettings
-from bonsma_hpc.spaces.space import between, pick
+from bonsma_hpc.spaces.space import CNN_PARTS, Space, between, pick
 
 WIDTHS = (8, 12, 16, 24, 32, 48, 64)
 GROWTHS = (4, 6, 8, 12, 16)
@@ -44,10 +44,11 @@ _SMALLEST = UnitGenome((DenseUnit(GROWTHS[0], 1),))
 
 
 @dataclass(frozen=True)
-class SamunetSpace:
+class SamunetSpace(Space[UnitGenome]):
     settings: SpaceSettings
     frame_length: int
     classes: int
+    needs = CNN_PARTS | {"merge"}
 
     def network(self, genome: UnitGenome) -> Network:
         return _network(genome, self.frame_length, self.classes)

@@ -1,7 +1,8 @@
 """What an algorithm needs from a search space."""
 
-from collections.abc import Sequence
-from typing import Protocol, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Generic, TypeVar
 
 from numpy.random import Generator
 
@@ -10,21 +11,48 @@ from bonsma_hpc.networks.network import Network
 Genome = TypeVar("Genome")
 Option = TypeVar("Option")
 
+# What all three rivals' spaces are built from.
+CNN_PARTS = frozenset({"iq", "conv", "norm", "activate", "relu", "pool", "global_pool"})
 
-class Space(Protocol[Genome]):
+
+class Space(ABC, Generic[Genome]):
+    """A genome is any plain data but None. All randomness must come from `rng`."""
+
+    needs: ClassVar[frozenset[str]] = frozenset()
+    """The layers, activations and views that it cannot do without."""
+
+    @abstractmethod
     def draw(self, rng: Generator) -> Genome: ...
 
-    def cross(
-        self, first: Genome, second: Genome, swap_probability: float, rng: Generator
-    ) -> tuple[Genome, Genome]: ...
-
+    @abstractmethod
     def mutate(self, genome: Genome, rng: Generator) -> Genome:
         """Return a genome that differs from `genome`."""
 
+    @abstractmethod
+    def network(self, genome: Genome) -> Network: ...
+
+    def cross(
+        self, first: Genome, second: Genome, swap_probability: float, rng: Generator
+    ) -> tuple[Genome, Genome]:
+        return first, second
+
     def shrink(self, genome: Genome) -> Genome | None:
         """Return a simpler genome, or None for the smallest one in the space."""
+        return None
 
-    def network(self, genome: Genome) -> Network: ...
+    def genome_of(self, network: Network) -> Genome | None:
+        """Return a genome that stands for exactly this network, so that it can breed, or None."""
+        return None
+
+
+def counterparts(
+    one: Sequence[object], other: Sequence[object], kinds: Sequence[Any]
+) -> Iterator[tuple[int, int]]:
+    """The places at which two parents have their nth unit of each kind."""
+    for kind in kinds:
+        ours = [at for at, unit in enumerate(one) if isinstance(unit, kind)]
+        theirs = [at for at, unit in enumerate(other) if isinstance(unit, kind)]
+        yield from zip(ours, theirs, strict=False)
 
 
 def pick(options: Sequence[Option], rng: Generator) -> Option:

@@ -107,3 +107,12 @@ def test_every_setting_is_documented():
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.toml")), ids=lambda path: path.name)
 def test_the_examples_are_valid(path):
     assert resolve(read_choices(path)) != resolve({})
+
+
+def test_a_built_in_name_is_respelled_and_a_mistyped_one_gets_one_message(tmp_path):
+    (path := tmp_path / "a.toml").write_text('algorithm = "NSGA net"\nspace.kind = "Radio"')
+    assert read_choices(path) == {"algorithm": "nsga-net", "space": {"kind": "radio"}}
+    with pytest.raises(
+        BadInput, match=r"^Setting space.kind = 'raido': input should be 'paper'.*\Z"
+    ):
+        resolve({"space": {"kind": "raido"}})
