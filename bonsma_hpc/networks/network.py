@@ -7,9 +7,9 @@ from functools import cached_property
 from pydantic import ConfigDict, with_config
 
 from bonsma_hpc.keys import digest
-from bonsma_hpc.networks.checks import check_node
 from bonsma_hpc.networks.layers import Activate, Activation, Dense, Layer, Norm
 from bonsma_hpc.networks.shapes import Footprint, Shape
+from bonsma_hpc.networks.signal_layers import VIEWS, FilterBank
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,20 @@ class Node:
 
     layer: Layer
     inputs: tuple[int, ...]
+
+    def check(self, over_time: Sequence[bool]) -> bool:
+        """`over_time` says which earlier tensors have a time axis. Returns whether this one has."""
+        self.layer.check()
+        inputs, wanted = list(self.inputs), len(self.layer.needs_time)
+        if len(inputs) != wanted:
+            raise ValueError(f"it takes {wanted} input{'s' * (wanted > 1)}, not {len(inputs)}")
+        if not all(0 <= source < len(over_time) for source in inputs):
+            raise ValueError(f"its inputs {inputs} must be earlier nodes, or 0 for the frame")
+        for source, needs in zip(inputs, self.layer.needs_time, strict=True):
+            if over_time[source] != (over_time[inputs[0]] if needs is None else needs):
+                side = "after" if over_time[source] else "before"
+                raise ValueError(f"its input {source} must come from {side} global pooling")
+        return over_time[inputs[0]] and not self.layer.ends_time
 
 
 @with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
@@ -55,6 +69,22 @@ class Network:
         nodes = [(_essentials(node.layer), node.inputs) for node in self.nodes]
         return digest([self.frame_length, nodes])[:12]
 
+    @property
+    def parts(self) -> set[str]:
+        """The kinds, activations and views of its layers, but for the output layer's.
+
+        It takes the view "iq" if the frame, filtered or not, reaches a layer by no other view.
+        """
+        parts, signals = set[str](), {0}
+        for number, node in enumerate(self.nodes[:-1], 1):
+            parts |= {node.layer.kind, *node.layer.uses}
+            if signals.intersection(node.inputs):
+                if isinstance(node.layer, FilterBank):
+                    signals.add(number)
+                elif set(VIEWS).isdisjoint(node.layer.uses):
+                    parts.add("iq")
+        return parts
+
     def check(self) -> None:
         """Raise ValueError, naming the node, unless the network can be built and trained."""
         if self.frame_length < 1:
@@ -62,7 +92,7 @@ class Network:
         known, over_time = [Footprint(Shape(self.frame_length, 2))], [True]
         for number, node in enumerate(self.nodes, 1):
             try:
-                over_time.append(check_node(node.layer, node.inputs, over_time))
+                over_time.append(node.check(over_time))
                 known.append(_footprint(node, known))
             except ValueError as error:
                 raise ValueError(f"node {number} ({node.layer.kind}): {error}") from error
