@@ -23,6 +23,10 @@ class Stopped(CommandError):
     exit_status = 75
 
 
+class WorkerExit(SystemExit):
+    """Ends a worker rank. What follows a job, and its outcome, are for the master alone."""
+
+
 def is_out_of_space(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 

@@ -7,6 +7,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, Literal
 
+from bonsma_hpc.algorithms.registry import Plugins
 from bonsma_hpc.api.results import FoundNetwork, Run, load_run
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.master.options import CompareOptions, Plugin, SearchOptions, TrainOptions, flags_of
@@ -14,10 +15,10 @@ from bonsma_hpc.networks.baselines import BASELINES
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.record import presets_of, read_record
 from bonsma_hpc.settings.loading import Choices, overlay, read_choices, respelled
+from bonsma_hpc.settings.names import PLUGIN
 from bonsma_hpc.settings.network_file import named_network
 from bonsma_hpc.settings.schema import Settings
 from bonsma_hpc.settings.study import Study, StudyFile, parse_study
-from bonsma_hpc.trials.search_spec import Plugins
 
 Command = Literal["search", "train", "compare"]
 
@@ -83,7 +84,7 @@ def _plain(value: Any, plugins: dict[str, Plugin]) -> Any:
     if callable(value):
         if not hasattr(value, "__name__"):
             raise BadInput(f"A plug-in must be a function or a class, and {value!r} is neither.")
-        if plugins.setdefault(name := f"plugin:{value.__name__}", value) != value:
+        if plugins.setdefault(name := PLUGIN + value.__name__, value) != value:
             raise BadInput(
                 f"Two plug-ins are called {value.__name__}. Give each a name of its own."
             )

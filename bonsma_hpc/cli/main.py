@@ -11,7 +11,7 @@ import typer
 from bonsma_hpc.cli import data, doctor, export, jobs, predict, report, status
 from bonsma_hpc.cluster.mpi_world import World
 from bonsma_hpc.cluster.slurm import SlurmScript
-from bonsma_hpc.errors import BadInput, CommandError, explain
+from bonsma_hpc.errors import BadInput, CommandError, WorkerExit, explain
 from bonsma_hpc.logs import TIME_FORMAT
 
 app = typer.Typer(
@@ -44,7 +44,7 @@ def main() -> None:
     try:
         app(prog_name="bonsma")
     except SystemExit as end:
-        if end.code not in (None, 0, BadInput.exit_status):
+        if isinstance(end, WorkerExit) or end.code not in (None, 0, BadInput.exit_status):
             raise
         if end.code:
             exit_status, message = BadInput.exit_status, "The options are not valid: see above."

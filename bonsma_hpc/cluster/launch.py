@@ -1,7 +1,6 @@
 """Gives this process its role: the master, which makes a pool, or one of its workers."""
 
 import atexit
-import os
 import signal
 import sys
 import threading
@@ -17,7 +16,7 @@ from bonsma_hpc.cluster.mpi_world import MASTER, Quit, World, promised_ranks
 from bonsma_hpc.cluster.placement import Device, Host, place_locally, share_gpus
 from bonsma_hpc.cluster.pool import Pool, Tick
 from bonsma_hpc.cluster.worker import Worker
-from bonsma_hpc.errors import Stopped
+from bonsma_hpc.errors import Stopped, WorkerExit
 from bonsma_hpc.logs import Log
 
 log = Log(__name__)
@@ -77,6 +76,5 @@ def _serve(world: World) -> NoReturn:
     except Exception:
         traceback.print_exc()
         world.intact = False
-    sys.stdout.flush()
     world.leave(Stopped.exit_status)
-    os._exit(0)  # What follows in a user's script is for the master alone.
+    raise WorkerExit

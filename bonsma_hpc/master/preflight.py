@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bonsma_hpc.algorithms.registry import Plugins
 from bonsma_hpc.cluster.pool import PoolSetup, SplitData, Tick
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.logs import Log
@@ -22,14 +23,7 @@ from bonsma_hpc.settings.loading import Choices, resolve
 from bonsma_hpc.settings.schema import Precision, Settings
 from bonsma_hpc.settings.study import Study
 from bonsma_hpc.trials.messages import Ready
-from bonsma_hpc.trials.search_spec import Plugins, SearchSpec
-
-_ROLES = {
-    "breeds": "is in the first population",
-    "competes": "competes for the front but does not breed: it is no genome of the space, or the "
-    "first population is full",
-    "excluded": "is left out: it is over a size cap, or outside what [space] allows",
-}
+from bonsma_hpc.trials.search_spec import SearchSpec
 
 log = Log(__name__)
 
@@ -89,8 +83,6 @@ def check_request(request: Request, tick: Tick = lambda: None) -> Job:
         request.data, request.test_data, settings, layout, stored.data if stored else None, tick
     )
     job = Job(request, layout, stored, settings, SplitData(dataset, split), facts)
-    for spec in {spec.arm: spec for spec in job.searches()}.values():
-        _log_known_networks(spec)
     # A migrated search met its limits in the space that it had, and may need no other.
     is_migrated = stored and stored.migrated_from
     for spec in job.searches():
@@ -106,18 +98,12 @@ def check_request(request: Request, tick: Tick = lambda: None) -> Job:
     return job
 
 
-def _log_known_networks(spec: SearchSpec) -> None:
-    known = [] if spec.settings.network else spec.known_networks
-    if known and all(each.role == "excluded" for each in known):
-        raise BadInput(f"Every network of --start-from {_ROLES['excluded']}.")
-    for each in known:
-        name = f"{each.network.id} ({each.network.parameters:,} parameters)"
-        say = log.info if each.role == "breeds" else log.warning
-        say("%s starts from %s, which %s", spec.arm or "The search", name, _ROLES[each.role])
-
-
 def _require_a_full_trial(spec: SearchSpec, tick: Tick) -> None:
     """Finds a size cap that no network can meet, and a budget that trains none."""
+    if {known.role for known in spec.known_networks} == {"excluded"}:
+        raise BadInput(
+            "Every network of --start-from is over a size cap, or outside what [space] allows."
+        )
     batches = rehearse(spec.changed(spec.settings.seed, screening=1), tick)
     if not any(trial.stage == "full" for batch in batches for trial in batch):
         raise BadInput(

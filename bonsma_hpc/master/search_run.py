@@ -34,6 +34,12 @@ _FINALS_DIVERGED = (
     "Every network diverged in its final training. Run the command again with "
     "fewer steps for it, or start a new run with a lower training.learning_rate."
 )
+_ROLES = {
+    "breeds": "is in the first population",
+    "competes": "competes for the front but does not breed: it is no genome of the space, or the "
+    "first population has no place for it",
+    "excluded": "is left out: it is over a size cap, or outside what [space] allows",
+}
 
 log = Log(__name__)
 
@@ -110,6 +116,10 @@ class SearchRun:
     def _search(self) -> Generator[Sequence[Trial], None, str | None]:
         """Gives the reason why it ended, or None if it departs from the journal."""
         end, missing = self._history.end, self._writer.missing
+        for known in self.spec.known_networks:
+            name = f"{known.network.id} ({known.network.parameters:,} parameters)"
+            say = log.info if known.role == "breeds" else log.warning
+            say("%s: the known network %s %s", self.spec, name, _ROLES[known.role])
         for batch in self._loop:
             if end and self._batches_done == end.batches:
                 return CUT_SHORT if end.reason in (CUT_SHORT, None) else None

@@ -42,7 +42,7 @@ def read_choices(path: Path, schema: type[BaseModel] = Settings) -> Choices:
 def _line_at_fault(text: str, error: tomllib.TOMLDecodeError) -> str:
     place = re.search(r"at line (\d+)", str(error))
     line = text.split("\n")[int(place[1]) - 1 if place else -1].strip()
-    return f' It reads {line[:80]!r}; write settings like seed = 3, racing = true, preset = "fast".'
+    return f' It reads {line[:80]!r}. Write values like 3, true or "fast".'
 
 
 def _plain(word: str) -> str:
@@ -109,7 +109,7 @@ def resolve(
 
 
 def flatten(settings: Settings) -> dict[str, Any]:
-    """Every setting under its dotted name. A network stands as its id, or as its file in the run."""
+    """Every setting under its dotted name. A network stands as its id, or as its file."""
     tree = settings.model_dump(mode="json")
     tree["network"] = getattr(settings.network, "id", settings.network)
     known = (

@@ -1,18 +1,13 @@
 """One search of a job, or one given network, with all that is needed to start it."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
-from bonsma_hpc.algorithms.registry import Known, known_networks
+from bonsma_hpc.algorithms.registry import Known, Plugins, fitted, known_networks
 from bonsma_hpc.errors import BadInput
-from bonsma_hpc.networks.baselines import BASELINES
 from bonsma_hpc.settings.schema import Settings
 from bonsma_hpc.trials.recipes import Recipes
 from bonsma_hpc.trials.trial import Trial
-
-Plugins = Mapping[str, Callable[..., Any]]
-"""Users' own spaces and algorithms, by the names that the settings give them."""
 
 
 @dataclass(frozen=True)
@@ -39,11 +34,7 @@ class SearchSpec:
             return []
         if recipe is None:
             raise BadInput("A given network needs a final training of at least one step or epoch.")
-        build = BASELINES[given] if isinstance(given, str) else given.refitted
-        try:
-            return [Trial(build(self.recipes.frame_length, self.classes), recipe, "final")]
-        except ValueError as error:
-            raise BadInput(f"The network does not fit this data: {error}.") from error
+        return [Trial(fitted(given, self.recipes.frame_length, self.classes), recipe, "final")]
 
     def changed(self, seed: int, **search: int) -> Self:
         """With another seed, and other [search] settings."""

@@ -141,7 +141,7 @@ def test_an_interrupt_saves_the_training_and_ends_the_trainers(tones, tmp_path):
         import psutil, signal
         signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
-            bonsma.train({str(tmp_path / "run")!r}, {str(tones)!r}, "cnn", steps=10**7, device="cpu")
+            bonsma.train({str(tmp_path / "run")!r}, {str(tones)!r}, "cnn", steps=10**7)
         except KeyboardInterrupt:
             print("children:", len(psutil.Process().children()))
     """

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from bonsma_hpc.report.stored_run import StoredRun
 from made_up_run import MadeUpRun, dense_network, finished_search
 from matplotlib.figure import Figure
 
@@ -10,14 +9,13 @@ from bonsma_hpc.networks.layers import AmplitudePhase, Conv, Dense, Lstm
 from bonsma_hpc.report.figures import log_axis
 from bonsma_hpc.report.front_figures import draw_confusion, draw_front
 from bonsma_hpc.report.network_drawing import describe, draw_network
+from bonsma_hpc.report.reported_run import ReportedRun
 from bonsma_hpc.report.timeline import draw_timeline, read_timeline
-from bonsma_hpc.runs.record import read_record
-from bonsma_hpc.runs.status import read_status
 from bonsma_hpc.trials.trial import Assessment, OffsetScore
 
 
 def stored(run):
-    return StoredRun(run.layout, read_status(run.root), read_record(run.layout))
+    return ReportedRun(run.root)
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from made_up_run import ODD_CLASSES, MadeUpRun, Page, dense_network, finished_se
 
 from bonsma_hpc.report.run_report import write_report
 from bonsma_hpc.runs.lease import Lease
-from bonsma_hpc.runs.status import Failure
+from bonsma_hpc.runs.status import Divergence
 from bonsma_hpc.settings.loading import resolve
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -114,7 +114,7 @@ def test_a_failed_run_says_why_and_damaged_files_are_left_out(tmp_path):
     run.layout.generation(0).write_text('{"gener')
     with run.layout.journal.open("a") as journal:
         journal.write('{"type": "result"}\n{"type": "res')
-    diverged = [Failure(id=network.id, reason="not finite")]
+    diverged = [Divergence(id=network.id, reason="not finite")]
     run.publish("failed", "search", reason="Every network diverged.", diverged=diverged)
     text = Page(write_report(tmp_path)).text
     assert "Every network diverged." in text and f"{network.id}: not finite" in text

@@ -6,12 +6,13 @@ from bonsma_hpc.report.study_figures import by_generation
 from bonsma_hpc.report.study_results import ArmResults, holm, seeds_needed
 from bonsma_hpc.report.study_tables import study_tables
 from bonsma_hpc.report.typeset import keep_table
-from bonsma_hpc.runs.outcome import Finalist, GenerationRecord, Outcome, Totals
+from bonsma_hpc.runs.outcome import GenerationRecord, Outcome, Totals
+from bonsma_hpc.runs.status import FrontMember
 from bonsma_hpc.settings.loading import resolve
 
 
 def finalist(validation, test, parameters=100):
-    return Finalist(
+    return FrontMember(
         id="n", parameters=parameters, macs=1, validation_accuracy=validation, test_accuracy=test
     )
 

@@ -73,7 +73,7 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path):
 
 def test_keys_and_words_may_be_typed_in_any_case(tmp_path):
     (path := tmp_path / "a.toml").write_text(
-        'Preset = " Paper"\n[SEARCH]\nMax-Parameters = 900\nobjective = "MACs"\nracing = True\n'
+        'Preset = " Paper"\n[SEARCH]\nMax-Parameters = 900\nobjective = "MACs"\nracing = true\n'
         '[training]\nprecision = "Auto"\n[data]\nclasses = "True FM"\nMinSNR = 0\nColour = 1\n'
     )
     assert read_choices(path) == {
@@ -89,6 +89,7 @@ def test_keys_and_words_may_be_typed_in_any_case(tmp_path):
     [
         (b"seed = ", "not valid TOML"),
         (b"\npreset = fast\n", "It reads 'preset = fast'"),
+        (b"search.racing = True", "It reads 'search.racing = True'. Write values like 3, true"),
         (b"seed = 1\nSeed = 2", "set twice"),
         ("seed = 3".encode("utf-16"), "Save it as UTF-8"),
     ],
