@@ -77,7 +77,9 @@ def space_for(
         space = _SPACES[kind](settings, frame_length, classes)
     else:
         space = _plugin(kind, plugins)(frame_length, classes)
-    if missing := settings.space.banned.intersection(getattr(space, "needs", ())):
+        if not isinstance(space, Space):
+            raise BadInput(f"{kind} is no search space: derive it from bonsma_hpc.Space.")
+    if missing := settings.space.banned & space.needs:
         raise BadInput(
             f"The space {kind} cannot do without {', '.join(sorted(missing))}. Allow that in "
             "space.activations, space.views or space.layers, or choose another space.kind."
@@ -90,8 +92,7 @@ def known_networks(
 ) -> list[Known]:
     space = space_for(settings, frame_length, classes, plugins)
     # A plug-in algorithm makes its own first population.
-    can_breed = settings.algorithm in _ALGORITHMS and hasattr(space, "genome_of")
-    room = settings.search.population if can_breed else 0
+    room = settings.search.population if settings.algorithm in _ALGORITHMS else 0
     networks = [fitted(given, frame_length, classes) for given in settings.search.start_from]
     known = []
     for network in dict.fromkeys(networks):

@@ -3,14 +3,19 @@
 import difflib
 import os
 from collections.abc import Mapping
-from functools import reduce
 from pathlib import Path
 from typing import Any, Literal
 
 from bonsma_hpc.algorithms.registry import Plugins
 from bonsma_hpc.api.results import FoundNetwork, Run, load_run
 from bonsma_hpc.errors import BadInput
-from bonsma_hpc.master.options import CompareOptions, Plugin, SearchOptions, TrainOptions, flags_of
+from bonsma_hpc.master.options import (
+    CompareOptions,
+    Plugin,
+    SearchOptions,
+    TrainOptions,
+    settings_in,
+)
 from bonsma_hpc.networks.baselines import BASELINES
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.record import presets_of, read_record
@@ -32,6 +37,7 @@ _OPTIONS: dict[Command, type] = {
 def read_request(
     command: Command, run: Path, options: Mapping[str, Any], network: object = None
 ) -> tuple[Choices, Study | None, Plugins]:
+    _require_known(command, options)
     plugins: dict[str, Plugin] = {}
     config, schema = options.get("config") or {}, StudyFile if command == "compare" else Settings
     if isinstance(config, Mapping):
@@ -40,7 +46,7 @@ def read_request(
         written, folder = read_choices(Path(config), schema), Path(config).parent
     else:
         raise BadInput(f"config must be a TOML file or a dictionary, not {config!r}.")
-    flags = respelled(_plain(_flags(command, options), plugins))
+    flags = respelled(_plain(settings_in(_OPTIONS[command], options), plugins))
     if command == "search":
         for name, other in (("arms", "compare"), ("network", "train")):
             if name in written:
@@ -58,21 +64,12 @@ def read_request(
     return *parse_study(written, flags, presets_of(read_record(Layout(run)))), plugins
 
 
-def _flags(command: Command, options: Mapping[str, Any]) -> Choices:
-    """The keywords that are settings, nested as in a TOML file."""
-    known, flags = _OPTIONS[command].__annotations__, flags_of(_OPTIONS[command])
-    choices: Choices = {}
-    for name, value in options.items():
-        if name not in known:
-            close = difflib.get_close_matches(name, known, n=1)
-            remedy = f"Did you mean {close[0]}? " if close else ""
-            raise BadInput(f"{command} has no option {name}. {remedy}Other settings go in config.")
-        if value is not None and name in flags and (setting := flags[name][1].setting):
-            *sections, key = setting.split(".")
-            reduce(lambda table, section: table.setdefault(section, {}), sections, choices)[key] = (
-                value
-            )
-    return choices
+def _require_known(command: Command, options: Mapping[str, Any]) -> None:
+    known = _OPTIONS[command].__annotations__
+    for name in options.keys() - known:
+        close = difflib.get_close_matches(name, known, n=1)
+        remedy = f"Did you mean {close[0]}? " if close else ""
+        raise BadInput(f"{command} has no option {name}. {remedy}Other settings go in config.")
 
 
 def _plain(value: Any, plugins: dict[str, Plugin]) -> Any:

@@ -11,19 +11,16 @@ from typing import Annotated, Any
 import typer
 
 from bonsma_hpc.cli.data_display import as_text, facts_of, progress_of
+from bonsma_hpc.cli.flags import with_flags
 from bonsma_hpc.cli.generate import generate
 from bonsma_hpc.errors import BadInput
+from bonsma_hpc.master.options import FrameOptions, settings_in
 
 app = typer.Typer(help="Make, import and describe data sets.", no_args_is_help=True)
 app.command()(generate)
 
-CHOICE = "Which frames"
 SETTLING = "Where the source leaves it open"
 SOURCE = "An HDF5, MAT, NumPy, pickle or SigMF file, or a folder of SigMF or MathWorks files."
-
-
-def _choosing(*names: str, **details: Any) -> Any:
-    return typer.Option(*names, rich_help_panel=CHOICE, show_default=False, **details)
 
 
 def _settling(*names: str, **details: Any) -> Any:
@@ -31,6 +28,7 @@ def _settling(*names: str, **details: Any) -> Any:
 
 
 @app.command("import")
+@with_flags(FrameOptions, "Which frames")
 def import_(
     source: Annotated[Path, typer.Argument(metavar="SOURCE", help=SOURCE)],
     out: Annotated[Path, typer.Argument(metavar="OUT.h5", help="The file to write.")],
@@ -43,17 +41,6 @@ def import_(
         typer.Option("--split-by-time", help="With too few recordings: split each, with gaps."),
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
-    classes: Annotated[
-        list[str] | None, _choosing("--class", metavar="NAME", help="Keep this class; repeat it.")
-    ] = None,
-    exclude_class: Annotated[
-        list[str] | None, _choosing(metavar="NAME", help="Leave this class out; repeat it.")
-    ] = None,
-    min_snr: Annotated[float | None, _choosing(help="In dB, included.")] = None,
-    max_snr: Annotated[float | None, _choosing(help="In dB, included.")] = None,
-    per_cell: Annotated[
-        int | None, _choosing(min=1, help="The most frames for each class and SNR, at random.")
-    ] = None,
     frames_from: Annotated[str | None, _settling(metavar="NAME", help="The array.")] = None,
     labels_from: Annotated[
         str | None, _settling(metavar="NAME", help="The array or column.")
@@ -72,6 +59,7 @@ def import_(
     keep_overlaps: Annotated[
         bool, _settling("--keep-overlaps", help="Keep SigMF classes that overlap in time.")
     ] = False,
+    **options: Any,
 ) -> None:
     """Convert your own data to a data set. The format is told by its content."""
     from bonsma_hpc.data.dataset import open_dataset
@@ -82,9 +70,7 @@ def import_(
     from bonsma_hpc.settings.loading import resolve
 
     check_destination(out, force, source, label_file)
-    names = {"classes": classes or (), "exclude_classes": exclude_class or ()}
-    limits = {"min_snr": min_snr, "max_snr": max_snr, "per_cell": per_cell}
-    choice = resolve({"data": names | limits}).data
+    choice = resolve(settings_in(FrameOptions, options)).data
     with progress_of("Opening", unit=None) as progress:
         reading = Reading(
             frame_length=frame_length,

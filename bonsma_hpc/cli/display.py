@@ -1,16 +1,16 @@
 """Statuses, fronts and estimates as people read them."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
-from rich.table import Table
+from rich.table import Column, Table
 
-from bonsma_hpc.runs.status import Status, most_accurate
+from bonsma_hpc.runs.status import FrontMember, Status, most_accurate
 
 if TYPE_CHECKING:
     from bonsma_hpc.planning.dry_run import Estimate
@@ -83,19 +83,21 @@ def print_status(status: Status, run: Path) -> None:
         print_front(status, run)
 
 
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    figures = (Column(heading, justify="right") for heading in headings[1:])
+    table = Table(headings[0], *figures, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, emoji=False).print(table)
+
+
 def print_front(status: Status, run: Path) -> None:
-    table = Table("Network", box=None, pad_edge=False)
-    for heading in ("Parameters", "MACs", "Validation", "Test"):
-        table.add_column(heading, justify="right")
-    for member in status.front:
-        table.add_row(
-            member.id,
-            f"{member.parameters:,}",
-            f"{member.macs:,}",
-            f"{member.validation_accuracy:.1%}",
-            "-" if member.test_accuracy is None else f"{member.test_accuracy:.1%}",
-        )
-    Console().print(table)
+    def row(member: FrontMember) -> list[str]:
+        accuracies = member.validation_accuracy, member.test_accuracy
+        shares = ("-" if share is None else f"{share:.1%}" for share in accuracies)
+        return [member.id, f"{member.parameters:,}", f"{member.macs:,}", *shares]
+
+    print_table(("Network", "Parameters", "MACs", "Validation", "Test"), map(row, status.front))
     trained = [member for member in status.front if member.model]
     if trained:
         print(f"\nThe most accurate on validation is {run / str(most_accurate(trained).model)}")

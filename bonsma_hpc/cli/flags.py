@@ -2,8 +2,8 @@
 
 import inspect
 import signal
-from collections.abc import Callable
-from typing import Annotated
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any
 
 import typer
 
@@ -17,31 +17,33 @@ _FRAMES = "Which frames to use (settings too)"
 _JOB = "This job (may change when resuming)"
 
 
-def with_flags(options: type) -> Callable[[Command], Command]:
-    """They take the place of the command's `**options`."""
+def with_options(options: Mapping[str, tuple[Any, Any]]) -> Callable[[Command], Command]:
+    """Each has its annotation and its default. They take the place of the command's `**options`."""
 
     def decorate(command: Command) -> Command:
         *parameters, _ = inspect.signature(command).parameters.values()
-        for name, (kind, flag) in flags_of(options).items():
-            panel = _JOB if name in JobOptions.__annotations__ else None
-            if flag.setting:
-                panel = _FRAMES if flag.setting.startswith("data.") else _SETTINGS
-            typed = flag.name or f"--{name.replace('_', '-')}"
-            option = typer.Option(
-                typed, help=flag.help, metavar=flag.metavar, rich_help_panel=panel
+        parameters += (
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, annotation=kind, default=default
             )
-            parameters.append(
-                inspect.Parameter(
-                    name,
-                    inspect.Parameter.KEYWORD_ONLY,
-                    default=flag.default,
-                    annotation=Annotated[kind, option],
-                )
-            )
+            for name, (kind, default) in options.items()
+        )
         command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         return command
 
     return decorate
+
+
+def with_flags(declared: type, frames_panel: str = _FRAMES) -> Callable[[Command], Command]:
+    options = {}
+    for name, (kind, flag) in flags_of(declared).items():
+        panel = _JOB if name in JobOptions.__annotations__ else None
+        if flag.setting:
+            panel = frames_panel if flag.setting.startswith("data.") else _SETTINGS
+        typed = flag.name or f"--{name.replace('_', '-')}"
+        option = typer.Option(typed, help=flag.help, metavar=flag.metavar, rich_help_panel=panel)
+        options[name] = Annotated[kind, option], flag.default
+    return with_options(options)
 
 
 def stop_signal() -> Callable[[], str | None]:

@@ -6,39 +6,55 @@ from typing import Annotated, Any
 import typer
 
 from bonsma_hpc.cli.data_display import progress_of
+from bonsma_hpc.cli.flags import with_options
 from bonsma_hpc.cli.ranges import parse_range
 from bonsma_hpc.data.names import find_name, suggestion
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.signals import settings
-from bonsma_hpc.signals.settings import Setting, as_typed
+from bonsma_hpc.signals.settings import as_typed
 
 FRAMES = "Frames (field set only)"
-TRANSMITTER = "Transmitter (field set only; a range is LOW:HIGH, or one number)"
-RECEIVER = "Echoes and receiver (field set only; largest amplitudes, over the signal's)"
 CHANNEL = "Channel (any set)"
-_SIGNAL_OPTIONS = {*settings.BY_NAME, "classes", "fading"}
+_HELP = {
+    FRAMES: {"frame_length": "Of each frame", "min_snr": "Lowest SNR", "max_snr": "Highest SNR"},
+    "Transmitter (field set only; a range is LOW:HIGH, or one number)": {
+        "samples_per_symbol": "Whole or not",
+        "clock_offset": "Largest error of the symbol clock",
+        "roll_off": "Of the root raised cosine",
+        "gfsk_index": "GFSK's modulation index",
+        "bandwidth_time": "BT of GFSK's Gaussian filter",
+        "cpfsk_index": "CPFSK's modulation index",
+        "fm_deviation": "BFM's, at full-scale audio",
+        "am_depth": "Of DSB-AM",
+    },
+    "Echoes and receiver (field set only; largest amplitudes, over the signal's)": {
+        "echo": "Each of two echoes",
+        "iq_imbalance": "The mirror image",
+        "dc_offset": "The constant",
+    },
+    CHANNEL: {
+        "timing_offset": "Largest delay either way",
+        "frequency_offset": "Largest either way, at 200 kHz sampling",
+        "phase_offset": "Largest either way",
+        "k_factor": "Direct over scattered power, if Rician",
+    },
+}
 
 
-def _option(setting: Setting[Any], panel: str, help: str, default_note: str = "") -> Any:
-    return typer.Option(
-        setting.option,
-        help=f"{help}: {setting.limits}. Default: {as_typed(setting.default)}{default_note}.",
-        metavar="RANGE" if isinstance(setting.default, tuple) else None,
-        rich_help_panel=panel,
-        show_default=False,
-    )
+def _option(name: str, panel: str, help: str) -> tuple[Any, None]:
+    setting = settings.BY_NAME[name]
+    is_range = isinstance(setting.default, tuple)
+    note = ", or 0 in the paper's sets" if name in ("frequency_offset", "phase_offset") else ""
+    text = f"{help}: {setting.limits}. Default: {as_typed(setting.default)}{note}."
+    option = typer.Option(help=text, metavar="RANGE" if is_range else None, rich_help_panel=panel)
+    kind = str if is_range else int if name == "frame_length" else float
+    return Annotated[kind, option], None
 
 
-def _transmitter(setting: Setting[Any], help: str) -> Any:
-    return _option(setting, TRANSMITTER, help)
-
-
-def _offset(setting: Setting[float], help: str) -> Any:
-    return _option(setting, CHANNEL, help, ", or 0 in the paper's sets")
-
-
+@with_options(
+    {name: _option(name, panel, help) for panel in _HELP for name, help in _HELP[panel].items()}
+)
 def generate(
-    context: typer.Context,
     out: Annotated[Path, typer.Argument(metavar="OUT.h5", help="The file to write.")],
     set_name: Annotated[
         str,
@@ -56,9 +72,6 @@ def generate(
         int, typer.Option(help="The same seed gives the same frames.")
     ] = settings.DEFAULT_SEED,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
-    frame_length: Annotated[
-        int | None, _option(settings.FRAME_LENGTH, FRAMES, "Of each frame")
-    ] = None,
     classes: Annotated[
         list[str] | None,
         typer.Option(
@@ -66,48 +79,7 @@ def generate(
             metavar="NAME",
             help="Any of the extended set's; repeat it. Default: those of the baseline set.",
             rich_help_panel=FRAMES,
-            show_default=False,
         ),
-    ] = None,
-    min_snr: Annotated[float | None, _option(settings.MIN_SNR, FRAMES, "Lowest SNR")] = None,
-    max_snr: Annotated[float | None, _option(settings.MAX_SNR, FRAMES, "Highest SNR")] = None,
-    samples_per_symbol: Annotated[
-        str | None, _transmitter(settings.SAMPLES_PER_SYMBOL, "Whole or not")
-    ] = None,
-    clock_offset: Annotated[
-        float | None, _transmitter(settings.CLOCK_OFFSET, "Largest error of the symbol clock")
-    ] = None,
-    roll_off: Annotated[
-        str | None, _transmitter(settings.ROLL_OFF, "Of the root raised cosine")
-    ] = None,
-    gfsk_index: Annotated[
-        str | None, _transmitter(settings.GFSK_INDEX, "GFSK's modulation index")
-    ] = None,
-    bandwidth_time: Annotated[
-        str | None, _transmitter(settings.BANDWIDTH_TIME, "BT of GFSK's Gaussian filter")
-    ] = None,
-    cpfsk_index: Annotated[
-        str | None, _transmitter(settings.CPFSK_INDEX, "CPFSK's modulation index")
-    ] = None,
-    fm_deviation: Annotated[
-        str | None, _transmitter(settings.FM_DEVIATION, "BFM's, at full-scale audio")
-    ] = None,
-    am_depth: Annotated[str | None, _transmitter(settings.AM_DEPTH, "Of DSB-AM")] = None,
-    echo: Annotated[float | None, _option(settings.ECHO, RECEIVER, "Each of two echoes")] = None,
-    iq_imbalance: Annotated[
-        float | None, _option(settings.IQ_IMBALANCE, RECEIVER, "The mirror image")
-    ] = None,
-    dc_offset: Annotated[
-        float | None, _option(settings.DC_OFFSET, RECEIVER, "The constant")
-    ] = None,
-    timing_offset: Annotated[
-        float | None, _option(settings.TIMING_OFFSET, CHANNEL, "Largest delay either way")
-    ] = None,
-    frequency_offset: Annotated[
-        float | None, _offset(settings.FREQUENCY_OFFSET, "Largest either way, at 200 kHz sampling")
-    ] = None,
-    phase_offset: Annotated[
-        float | None, _offset(settings.PHASE_OFFSET, "Largest either way")
     ] = None,
     fading: Annotated[
         str | None,
@@ -115,20 +87,15 @@ def generate(
             metavar="KIND",
             help="Three-path fading, if not none: rayleigh or rician.",
             rich_help_panel=CHANNEL,
-            show_default=False,
         ),
     ] = None,
-    k_factor: Annotated[
-        float | None, _option(settings.K_FACTOR, CHANNEL, "Direct over scattered power, if Rician")
-    ] = None,
+    **numbers: Any,
 ) -> None:
     """Generate the field set, or one of the paper's."""
     from bonsma_hpc.data import generate as generator
 
-    # The parameters above are read from the context, in their own order, and not listed again.
-    names = (parameter.name for parameter in context.command.params)
-    typed = {name: context.params[name] for name in names if name in _SIGNAL_OPTIONS}
-    options = {name: _parsed(name, text) for name, text in typed.items() if text not in (None, ())}
+    typed = {"classes": classes, "fading": fading} | numbers
+    options = {name: _parsed(name, text) for name, text in typed.items() if text is not None}
     with progress_of("Generating") as progress:
         generator.generate(out, set_name.strip().lower(), per_cell, seed, options, force, progress)
     print(f"Wrote {out} ({out.stat().st_size / 1e6:,.1f} MB)")

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import bonsma_hpc
+from bonsma_hpc.cli import display
 from bonsma_hpc.cli.flags import stop_signal, with_flags
 from bonsma_hpc.master.options import CompareOptions, SearchOptions, TrainOptions
 
@@ -46,8 +47,6 @@ def compare(study: Folder, data: Data, dry_run: DryRun = False, **options: Any) 
 
 
 def _call(function: str, run: Path, **options: Any) -> None:
-    from bonsma_hpc.cli import display
-
     with display.progress_bar() as show:
         hooks = {"should_stop": stop_signal(), "on_status": show}
         result = getattr(bonsma_hpc, function)(run, **options, **hooks)

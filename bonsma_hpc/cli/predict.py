@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bonsma_hpc.cli.data_display import progress_of
+from bonsma_hpc.cli.display import print_table
 
 if TYPE_CHECKING:
     from bonsma_hpc.deploy.predict import Prediction
@@ -62,12 +63,5 @@ def _print_prediction(prediction: "Prediction") -> None:
 
 
 def _print_table(subject: str, measure: str, rows: Iterable[tuple[str, int, float]]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-
-    table = Table(subject, box=None, pad_edge=False)
-    for heading in ("Frames", measure):
-        table.add_column(heading, justify="right")
-    for name, frames, share in rows:
-        table.add_row(name, f"{frames:,}", f"{share:.1%}")
-    Console(markup=False, emoji=False).print(table, "")
+    print_table((subject, "Frames", measure), ((n, f"{f:,}", f"{s:.1%}") for n, f, s in rows))
+    print()

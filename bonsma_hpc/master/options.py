@@ -100,18 +100,22 @@ class CompareOptions(JobOptions, total=False):
     """Told the job's progress every two seconds."""
 
 
-class _RunOptions(CompareOptions, total=False):
-    preset: Annotated[Literal["fast", "paper"] | None, Flag("Default: fast.", "preset")]
-    seed: Annotated[int | None, Flag("Of every random draw but the split.", "seed")]
+class FrameOptions(TypedDict, total=False):
     classes: Annotated[
-        list[str] | None, Flag("Keep this class; repeat for more.", "data.classes", name="--class")
+        list[str] | None,
+        Flag("Keep it; repeatable.", "data.classes", name="--class", metavar="NAME"),
     ]
     exclude_class: Annotated[
-        list[str] | None, Flag("Leave this class out; repeat for more.", "data.exclude_classes")
+        list[str] | None, Flag("Leave it out; repeatable.", "data.exclude_classes", metavar="NAME")
     ]
-    min_snr: Annotated[float | None, Flag("In dB.", "data.min_snr")]
-    max_snr: Annotated[float | None, Flag("In dB.", "data.max_snr")]
-    per_cell: Annotated[int | None, Flag("At most, for each class and SNR.", "data.per_cell")]
+    min_snr: Annotated[float | None, Flag("In dB, included.", "data.min_snr")]
+    max_snr: Annotated[float | None, Flag("In dB, included.", "data.max_snr")]
+    per_cell: Annotated[int | None, Flag("The most for each class and SNR.", "data.per_cell")]
+
+
+class _RunOptions(CompareOptions, FrameOptions, total=False):
+    preset: Annotated[Literal["fast", "paper"] | None, Flag("Default: fast.", "preset")]
+    seed: Annotated[int | None, Flag("Of every random draw but the split.", "seed")]
 
 
 class TrainOptions(_RunOptions, total=False):
@@ -155,6 +159,16 @@ def flags_of(options: type) -> dict[str, tuple[Any, Flag]]:
         for name, hint in get_type_hints(options, include_extras=True).items()
         for flag in getattr(hint, "__metadata__", ())[:1]
     }
+
+
+def settings_in(options: type, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the `given` options that are settings, nested as in a TOML file."""
+    choices: dict[str, Any] = {}
+    for name, (_, flag) in flags_of(options).items():
+        if flag.setting and given.get(name) is not None:
+            section, _, key = flag.setting.rpartition(".")
+            (choices.setdefault(section, {}) if section else choices)[key] = given[name]
+    return choices
 
 
 def job_options(given: Mapping[str, Any]) -> JobOptions:

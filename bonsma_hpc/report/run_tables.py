@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from bonsma_hpc.report.downloads import Download
+from bonsma_hpc.report.downloads import Download, keep_csv
 from bonsma_hpc.report.reported_run import ReportedRun
-from bonsma_hpc.report.tables import keep_csv
 
 Rows = Iterable[dict[str, object]]
 
@@ -65,7 +64,8 @@ def _test_confusion(run: ReportedRun) -> Rows:
 def _generations(run: ReportedRun) -> Rows:
     for stored in run.generations:
         best = max(member.validation_accuracy for member in stored.population)
-        yield stored.model_dump(exclude={"population"}) | {"best_validation_accuracy": best}
+        names = "generation", "hausdorff_distance", "hypervolume", "trainings", "work"
+        yield {name: getattr(stored, name) for name in names} | {"best_validation_accuracy": best}
 
 
 _TABLES: dict[str, Callable[[ReportedRun], Rows]] = {

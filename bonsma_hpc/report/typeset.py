@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from bonsma_hpc.report.downloads import Download, keep_file
-from bonsma_hpc.report.tables import keep_csv
+from bonsma_hpc.report.downloads import Download, keep_csv, keep_file
 
 _MARKDOWN = str.maketrans({mark: f"\\{mark}" for mark in "\\`*_[]<>|$&~"})
 _LATEX = str.maketrans(

@@ -169,7 +169,7 @@ class TrainingLoop:
         network = self._trial.network
         self._learner.load_into_model(self._best_state)
         plain = plain_model(network, self._recipe)
-        copy_weights(network, self._learner.model, plain)
+        copy_weights(self._learner.model, plain)
         # A name for each attempt: a trainer given up for lost may still finish its own.
         path = layout.checkpoints / f"{self._trial.key}-{secrets.token_hex(4)}.keras"
         with replacing(path) as unfinished:

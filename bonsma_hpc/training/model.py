@@ -59,7 +59,7 @@ def plain_model(network: Network, recipe: Recipe) -> keras.Model:
     return keras.Model(frames, layers.Softmax(name="probabilities")(logits), name=network.id)
 
 
-def copy_weights(network: Network, fused: keras.Model, plain: keras.Model) -> None:
+def copy_weights(fused: keras.Model, plain: keras.Model) -> None:
     for layer in fused.layers:
         if isinstance(layer, BranchConv):
             weights = layer.get_weights()

@@ -35,7 +35,7 @@ class Rival:
             variable.assign(variable.numpy() + rng.normal(0, 0.05, variable.shape))
         for _ in range(30 if fused.non_trainable_weights else 0):
             fused(frames, training=True)
-        copy_weights(network, fused, plain)
+        copy_weights(fused, plain)
         self.saved = folder / "trained.keras"
         plain.save(self.saved)
         self.about = About(

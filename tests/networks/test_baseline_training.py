@@ -58,7 +58,7 @@ def test_a_rival_trained_in_bfloat16_is_kept_as_it_was_trained(name, splits):
     state = learner.advance(learner.advance(learner.initial_state(), 0, 25), 25, 25)
     learner.load_into_model(state)
     plain, rows = plain_model(network, recipe), np.arange(len(splits.test))
-    copy_weights(network, learner.model, plain)
+    copy_weights(learner.model, plain)
     frames = splits.test.frames(rows)
     kept = plain.predict_on_batch(frames)
     assert np.mean(kept.argmax(axis=1) == splits.test.labels(rows)) > 0.6

@@ -91,7 +91,7 @@ def test_complex_layers_fold_into_stock_ones():
     randomise(fused.get_layer("node2"))
     for _ in range(10):
         fused(frames, training=True)
-    copy_weights(network, fused, plain)
+    copy_weights(fused, plain)
     expected = np.array(keras.ops.softmax(fused(frames)))
     assert expected.std(axis=0).min() > 0.01
     np.testing.assert_allclose(plain(frames), expected, atol=1e-5)

@@ -3,9 +3,9 @@ import csv
 import matplotlib
 import pytest
 
+from bonsma_hpc.report.downloads import keep_csv
 from bonsma_hpc.report.figures import keep_figure
 from bonsma_hpc.report.intervals import accuracy_interval
-from bonsma_hpc.report.tables import keep_csv
 
 
 def test_the_interval_is_wilsons():

@@ -102,7 +102,7 @@ def test_fused_and_plain_agree_with_each_other_and_with_the_arithmetic(name):
     rng = np.random.default_rng(0)
     for variable in fused.trainable_variables:  # Biases start at zero, which would hide mix-ups.
         variable.assign(variable.numpy() + rng.normal(0, 0.02, variable.shape))
-    copy_weights(network, fused, plain)
+    copy_weights(fused, plain)
     np.testing.assert_allclose(ops.softmax(fused(FRAMES)), plain(FRAMES), atol=1e-5)
     ours = gradients(fused, lambda logits: ops.sum(ops.softmax(logits)[:, 0]))
     theirs = gradients(plain, lambda probabilities: ops.sum(probabilities[:, 0]))

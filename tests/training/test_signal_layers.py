@@ -57,7 +57,7 @@ def as_if_trained(network, seed=0):
     rng = np.random.default_rng(seed)
     for variable in fused.trainable_variables:
         variable.assign(variable.numpy() + rng.normal(0, 0.2, variable.shape))
-    copy_weights(network, fused, plain)
+    copy_weights(fused, plain)
     return fused, plain
 
 
