@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from bonsma_hpc.files import replacing
 
+Rows = Iterable[dict[str, object]]
+
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -28,6 +30,16 @@ def keep_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]
     text = io.StringIO()
     csv.writer(text).writerows(map(_as_text, row) for row in (columns, *rows))
     return keep_file(path, text.getvalue().encode(), "text/csv")
+
+
+def keep_rows(folder: Path, tables: dict[str, Rows]) -> list[Download]:
+    kept = []
+    for name, found in tables.items():
+        if rows := list(found):
+            kept.append(keep_csv(folder / name, list(rows[0]), (list(r.values()) for r in rows)))
+        else:
+            (folder / name).unlink(missing_ok=True)
+    return kept
 
 
 def _as_text(cell: object) -> object:

@@ -2,9 +2,9 @@
 
 import io
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import matplotlib.style
 from cycler import cycler
@@ -53,6 +53,7 @@ _STYLE: dict[str, Any] = {
 
 
 Draw = Callable[[Figure], None]
+Key = TypeVar("Key")
 
 
 class Plot(NamedTuple):
@@ -60,26 +61,29 @@ class Plot(NamedTuple):
     pdf: Download
 
 
-def keep_figure(path: Path, draw: Draw, width: float = WIDTH, height: float = 4.0) -> Plot:
-    """Have `draw` fill a figure in our style, whatever the user's own, and save it as a PDF."""
-    return keep_figures(path, [draw], width, height)[0]
+def keep_figures(
+    path: Path, draws: Mapping[Key, Draw], height: float, width: float = WIDTH
+) -> dict[Key, Plot]:
+    """Have each of `draws` fill a figure in our style, whatever the user's own.
 
-
-def keep_figures(path: Path, draws: Iterable[Draw], width: float, height: float) -> list[Plot]:
-    """The same, with a page of one PDF for each: embedding its font is most of a PDF's cost."""
-    svgs, pdf = [], io.BytesIO()
+    They are the pages of one PDF, since embedding its font is most of a PDF's cost.
+    """
+    if not draws:  # A file that an earlier report left would show other networks or arms.
+        path.unlink(missing_ok=True)
+        return {}
+    svgs, pdf = {}, io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         # The page takes the browser's fonts, so only the PDF lacks such letters.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         with PdfPages(pdf, metadata={"CreationDate": None}) as pages:
-            for draw in draws:
+            for key, draw in draws.items():
                 figure = Figure((width, height), layout="constrained")
                 draw(figure)
-                svgs.append(_inline_svg(figure))
+                svgs[key] = _inline_svg(figure)
                 figure.set_layout_engine(None)  # Laying out again would take as long as drawing.
                 pages.savefig(figure)
     download = keep_file(path, pdf.getvalue(), "application/pdf")
-    return [Plot(svg, download) for svg in svgs]
+    return {key: Plot(svg, download) for key, svg in svgs.items()}
 
 
 def _inline_svg(figure: Figure) -> Markup:

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.files import write_text
-from bonsma_hpc.report.figures import COLOURS, Draw, Plot, keep_figure, keep_figures
+from bonsma_hpc.report.downloads import keep_rows
+from bonsma_hpc.report.figures import COLOURS, Plot, keep_figures
 from bonsma_hpc.report.front_figures import draw_by_snr, draw_confusion, draw_front, draw_offsets
 from bonsma_hpc.report.network_drawing import draw_network
 from bonsma_hpc.report.page import render
 from bonsma_hpc.report.provenance import provenance
 from bonsma_hpc.report.reported_run import ReportedRun
-from bonsma_hpc.report.run_tables import keep_tables
+from bonsma_hpc.report.run_tables import run_tables
 from bonsma_hpc.report.search_figure import draw_search
 from bonsma_hpc.report.study_report import study_body
 from bonsma_hpc.report.timeline import draw_timeline
@@ -44,23 +45,19 @@ def write_report(root: Path) -> Path:
 
 
 def _body(run: ReportedRun, folder: Path) -> dict[str, object]:
+    drawings = {p.number: partial(draw_network, p.network) for p in run.front if p.network}
+    confusions = {p.number: partial(draw_confusion, run, p, found) for p, found in run.assessed}
     return {
         "plots": _keep_plots(run, folder),
-        "drawings": _keep_pages(
-            folder / "networks.pdf",
-            {p.number: partial(draw_network, p.network) for p in run.front if p.network},
-        ),
-        "confusions": _keep_pages(
-            folder / "test-confusion.pdf",
-            {p.number: partial(draw_confusion, run, p, found) for p, found in run.assessed},
-        ),
-        "tables": keep_tables(run, folder),
+        "drawings": keep_figures(folder / "networks.pdf", drawings, 4.4, width=4.6),
+        "confusions": keep_figures(folder / "test-confusion.pdf", confusions, 4.4, width=4.6),
+        "tables": keep_rows(folder, run_tables(run)),
         "colours": COLOURS,
     }
 
 
 def _keep_plots(run: ReportedRun, folder: Path) -> dict[str, Plot]:
-    plots = {}
+    plots: dict[str, Plot] = {}
     for name, draw, height, has_content in (
         ("front", draw_front, 3.7, run.front and run.is_search),
         ("test-snr", draw_by_snr, 3.4, any(found.by_snr for _, found in run.assessed)),
@@ -68,15 +65,6 @@ def _keep_plots(run: ReportedRun, folder: Path) -> dict[str, Plot]:
         ("search", draw_search, 4.8, run.generations),
         ("timeline", draw_timeline, 2.0, run.trials and run.is_search),
     ):
-        if has_content:
-            plots[name] = keep_figure(folder / f"{name}.pdf", partial(draw, run), height=height)
-        else:  # One that an earlier report left would show other networks.
-            (folder / f"{name}.pdf").unlink(missing_ok=True)
+        draws = {name: partial(draw, run)} if has_content else {}
+        plots |= keep_figures(folder / f"{name}.pdf", draws, height)
     return plots
-
-
-def _keep_pages(path: Path, draws: dict[int, Draw]) -> dict[int, Plot]:
-    if not draws:
-        path.unlink(missing_ok=True)
-        return {}
-    return dict(zip(draws, keep_figures(path, draws.values(), 4.6, 4.4), strict=True))

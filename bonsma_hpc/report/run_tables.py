@@ -1,26 +1,17 @@
 """A run's numbers as CSV, for plots of the user's own."""
 
-from collections.abc import Callable, Iterable
-from pathlib import Path
-
-from bonsma_hpc.report.downloads import Download, keep_csv
+from bonsma_hpc.report.downloads import Rows
 from bonsma_hpc.report.reported_run import ReportedRun
 
-Rows = Iterable[dict[str, object]]
 
-
-def keep_tables(run: ReportedRun, folder: Path) -> list[Download]:
-    return keep_rows(folder, {name: read(run) for name, read in _TABLES.items()})
-
-
-def keep_rows(folder: Path, tables: dict[str, Rows]) -> list[Download]:
-    kept = []
-    for name, found in tables.items():
-        if rows := list(found):
-            kept.append(keep_csv(folder / name, list(rows[0]), (list(r.values()) for r in rows)))
-        else:
-            (folder / name).unlink(missing_ok=True)
-    return kept
+def run_tables(run: ReportedRun) -> dict[str, Rows]:
+    return {
+        "evaluations.csv": run.trial_rows(),
+        "front.csv": _front(run),
+        "test-scores.csv": _test_scores(run),
+        "test-confusion.csv": _test_confusion(run),
+        "generations.csv": _generations(run),
+    }
 
 
 def _front(run: ReportedRun) -> Rows:
@@ -66,12 +57,3 @@ def _generations(run: ReportedRun) -> Rows:
         best = max(member.validation_accuracy for member in stored.population)
         names = "generation", "hausdorff_distance", "hypervolume", "trainings", "work"
         yield {name: getattr(stored, name) for name in names} | {"best_validation_accuracy": best}
-
-
-_TABLES: dict[str, Callable[[ReportedRun], Rows]] = {
-    "evaluations.csv": ReportedRun.trial_rows,
-    "front.csv": _front,
-    "test-scores.csv": _test_scores,
-    "test-confusion.csv": _test_confusion,
-    "generations.csv": _generations,
-}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
 from statistics import mean
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib import ticker
@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from bonsma_hpc.report.figures import COLOURS, Plot, keep_figure, log_axis, percent_axis
+from bonsma_hpc.report.figures import COLOURS, Plot, keep_figures, log_axis, percent_axis
 from bonsma_hpc.report.study_results import ArmResults
 from bonsma_hpc.runs.outcome import GenerationRecord
 from bonsma_hpc.runs.reader import StoredRun
@@ -23,16 +23,10 @@ _MARKERS = "osD^v<>"
 
 Arms = Sequence[ArmResults]
 Looks = dict[str, dict[str, Any]]
+DrawArms = Callable[[Figure, Arms, Looks], None]
 
 
-class StudyFigure(NamedTuple):
-    title: str
-    caption: str
-    plot: Plot
-
-
-def study_figures(run: StoredRun, arms: Arms) -> list[StudyFigure]:
-    folder = run.layout.report
+def study_figures(run: StoredRun, arms: Arms) -> dict[str, Plot]:
     styles = list(product(_DASHES, COLOURS))
     looks: Looks = {
         arm.name: dict(zip(("linestyle", "color"), styles[at % len(styles)], strict=True))
@@ -45,43 +39,23 @@ def study_figures(run: StoredRun, arms: Arms) -> list[StudyFigure]:
     best = {arm.name: run.trial_of(arm.best) for arm in arms if arm.best}
     by_snr = {name: t.assessment.by_snr for name, t in best.items() if t and t.assessment}
     with_snrs = [arm for arm in arms if by_snr.get(arm.name)]
-    over_seeds = "Means over seeds, on validation. A search that has ended keeps its last value."
-    plans: list[tuple[str, str, str, Arms, Callable[[Figure, Arms, Looks], None]]] = [
-        ("figure-5", "Figure 5. The components of the search", over_seeds, components, _progress),
-        (
-            "figure-6",
-            "Figure 6. Convergence, and the last population",
-            "Left, the mean over the seeds still running. Right, the first seed, on validation.",
-            components,
-            _convergence,
-        ),
-        ("figure-7", "Figure 7. Algorithms and encodings", over_seeds, encodings, _progress),
-        (
-            "figure-8",
-            "Figure 8. Accuracy by SNR",
-            "The networks of Table III, on the test split.",
-            with_snrs,
-            partial(_by_snr, by_snr),
-        ),
-        ("hypervolume", "Hypervolume for the work spent", over_seeds, searches, _by_work),
-    ]
+    plots: dict[str, Plot] = {}
+    for name, draw, shown in (
+        ("figure-5", _progress, components),
+        ("figure-6", _convergence, components),
+        ("figure-7", _progress, encodings),
+        ("figure-8", partial(_by_snr, by_snr), with_snrs),
+        ("hypervolume", _by_work, searches),
+    ):
+        draws = {name: partial(_with_legend, draw, shown, looks)} if shown else {}
+        plots |= keep_figures(run.layout.report / f"{name}.pdf", draws, 3.6 + 0.05 * len(shown))
+    return plots
 
-    def keep(name: str, shown: Arms, draw: Callable[[Figure, Arms, Looks], None]) -> Plot:
-        def with_legend(figure: Figure) -> None:
-            draw(figure, shown, looks)
-            handles = [Line2D([], [], **looks[arm.name]) for arm in shown]
-            figure.legend(handles, [arm.name for arm in shown], loc="outside lower center", ncols=4)
 
-        return keep_figure(folder / f"{name}.pdf", with_legend, height=3.6 + 0.05 * len(shown))
-
-    for name, _, _, shown, _ in plans:
-        if not shown:  # The arms that it showed have left the study.
-            (folder / f"{name}.pdf").unlink(missing_ok=True)
-    return [
-        StudyFigure(title, caption, keep(name, shown, draw))
-        for name, title, caption, shown, draw in plans
-        if shown
-    ]
+def _with_legend(draw: DrawArms, arms: Arms, looks: Looks, figure: Figure) -> None:
+    draw(figure, arms, looks)
+    handles = [Line2D([], [], **looks[arm.name]) for arm in arms]
+    figure.legend(handles, [arm.name for arm in arms], loc="outside lower center", ncols=4)
 
 
 def _encoding(arm: ArmResults) -> tuple[str, str | None]:

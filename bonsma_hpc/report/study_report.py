@@ -2,8 +2,8 @@
 
 import json
 
+from bonsma_hpc.report.downloads import keep_rows
 from bonsma_hpc.report.reported_run import ReportedRun
-from bonsma_hpc.report.run_tables import keep_rows
 from bonsma_hpc.report.study_figures import study_figures
 from bonsma_hpc.report.study_results import read_arms, search_rows
 from bonsma_hpc.report.study_tables import study_tables
@@ -18,7 +18,7 @@ def study_body(run: ReportedRun) -> dict[str, object]:
     return {
         "arms": arms,
         "tables": [(table, keep_table(layout.report, table)) for table in study_tables(arms)],
-        "figures": study_figures(run, arms),
+        "plots": study_figures(run, arms),
         "differences": [_differences(arm.settings, run.settings) for arm in arms],
         "details": keep_rows(
             layout.report, {"searches.csv": search_rows(arms), "evaluations.csv": run.trial_rows()}

@@ -4,7 +4,7 @@ import matplotlib
 import pytest
 
 from bonsma_hpc.report.downloads import keep_csv
-from bonsma_hpc.report.figures import keep_figure
+from bonsma_hpc.report.figures import keep_figures
 from bonsma_hpc.report.intervals import accuracy_interval
 
 
@@ -22,6 +22,7 @@ def test_text_in_a_csv_is_never_a_formula_and_numbers_stay_numbers(tmp_path):
 @pytest.mark.filterwarnings("error")
 def test_text_in_a_figure_stays_text_whatever_the_users_style(tmp_path):
     with matplotlib.rc_context({"text.usetex": True}):
-        plot = keep_figure(tmp_path / "a.pdf", lambda figure: figure.text(0, 0, r"<b>$\x$ 調"))
+        draws = {"a": lambda figure: figure.text(0, 0, r"<b>$\x$ 調")}
+        plot = keep_figures(tmp_path / "a.pdf", draws, height=4)["a"]
     assert r">&lt;b&gt;$\x$ 調</text>" in plot.svg
     assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")
