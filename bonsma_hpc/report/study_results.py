@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,11 @@ from scipy import stats
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.outcome import Outcome
 from bonsma_hpc.runs.status import FrontMember, most_accurate
-from bonsma_hpc.runs.study_record import read_outcomes, read_study
+from bonsma_hpc.runs.study_record import read_outcome, read_study
 from bonsma_hpc.settings.schema import Settings
 
 SIGNIFICANCE = 0.05
+Split = Literal["validation", "test"]
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,8 @@ class ArmResults:
         searches = self.outcomes if self.is_search else {}
         return {seed: outcome.tallies[-1].hypervolume for seed, outcome in searches.items()}
 
-    def accuracies(self, on_test: bool) -> dict[int, float]:
-        scores = {
-            seed: winner.test_accuracy if on_test else winner.validation_accuracy
-            for seed, winner in self.winners.items()
-        }
+    def accuracies(self, split: Split) -> dict[int, float]:
+        scores = {seed: getattr(won, f"{split}_accuracy") for seed, won in self.winners.items()}
         return {seed: score for seed, score in scores.items() if score is not None}
 
 
@@ -58,10 +56,12 @@ def read_arms(root: Path) -> list[ArmResults]:
     layout = Layout(root)
     study = read_study(layout)
     assert study, "not a study"
-    return [
-        ArmResults(arm.name, arm.settings, read_outcomes(layout, arm, study.seeds), study.seeds)
-        for arm in study.arms
-    ]
+    arms = []
+    for arm in study.arms:
+        stored = {seed: read_outcome(layout, arm.seeded(seed)) for seed in study.seeds}
+        found = {seed: outcome for seed, outcome in stored.items() if outcome}
+        arms.append(ArmResults(arm.name, arm.settings, found, study.seeds))
+    return arms
 
 
 def search_rows(arms: Sequence[ArmResults]) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ from bonsma_hpc.report.study_results import (
     SIGNIFICANCE,
     ArmResults,
     Contrast,
+    Split,
     contrasts,
     seeds_needed,
 )
@@ -15,11 +16,8 @@ from bonsma_hpc.report.typeset import Column, Table
 
 def study_tables(arms: Sequence[ArmResults]) -> list[Table]:
     on_test = all(w.test_accuracy is not None for arm in arms for w in arm.winners.values())
-    return [_best(arms), _spread(arms, on_test), _cost(arms), _tests(arms, on_test)]
-
-
-def _split_name(on_test: bool) -> str:
-    return "test" if on_test else "validation"
+    split: Split = "test" if on_test else "validation"
+    return [_best(arms), _spread(arms, split), _cost(arms), _tests(arms, split)]
 
 
 def _percent(fraction: float | None) -> float | None:
@@ -61,18 +59,18 @@ def _best(arms: Sequence[ArmResults]) -> Table:
     return Table("table-3", "Table III. Each arm's best network", note, columns, rows)
 
 
-def _spread(arms: Sequence[ArmResults], on_test: bool) -> Table:
+def _spread(arms: Sequence[ArmResults], split: Split) -> Table:
     columns = [
         Column("Arm"),
         Column("Seeds", "d"),
-        *_summary_columns(f"{_split_name(on_test)} accuracy (%)", ".2f"),
+        *_summary_columns(f"{split} accuracy (%)", ".2f"),
         *_summary_columns("parameters", ",.0f"),
     ]
     rows = [
         [
             arm.name,
             len(arm.winners),
-            *map(_percent, _summary(list(arm.accuracies(on_test).values()))),
+            *map(_percent, _summary(list(arm.accuracies(split).values()))),
             *_summary([winner.parameters for winner in arm.winners.values()]),
         ]
         for arm in arms
@@ -110,7 +108,7 @@ def _cost(arms: Sequence[ArmResults]) -> Table:
     return Table("table-4b", "Table IV, continued. Hypervolume and cost", note, columns, rows)
 
 
-def _tests(arms: Sequence[ArmResults], on_test: bool) -> Table:
+def _tests(arms: Sequence[ArmResults], split: Split) -> Table:
     columns = [
         Column("Arm"),
         Column("Measure"),
@@ -122,11 +120,7 @@ def _tests(arms: Sequence[ArmResults], on_test: bool) -> Table:
     ]
     first = arms[0]
     families = [
-        (
-            f"{_split_name(on_test)} accuracy (points)",
-            100,
-            contrasts(arms, lambda arm: arm.accuracies(on_test)),
-        ),
+        (f"{split} accuracy (points)", 100, contrasts(arms, lambda arm: arm.accuracies(split))),
         ("hypervolume", 1, contrasts(arms, lambda arm: arm.hypervolumes)),
     ]
     rows = [

@@ -8,7 +8,7 @@ from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.outcome import Outcome, outcome_path
 from bonsma_hpc.runs.record import require_same_settings
 from bonsma_hpc.settings.schema import Settings
-from bonsma_hpc.settings.study import Arm, Study
+from bonsma_hpc.settings.study import Study
 
 
 def read_study(layout: Layout) -> Study | None:
@@ -40,7 +40,3 @@ def read_outcome(layout: Layout, settings: Settings) -> Outcome | None:
         return Outcome.model_validate_json(outcome_path(layout, settings).read_bytes())
     except (FileNotFoundError, ValidationError):
         return None
-
-
-def read_outcomes(layout: Layout, arm: Arm, seeds: list[int]) -> dict[int, Outcome]:
-    return {seed: found for seed in seeds if (found := read_outcome(layout, arm.seeded(seed)))}

@@ -5,11 +5,11 @@ import pytest
 
 from bonsma_hpc.report.downloads import keep_csv
 from bonsma_hpc.report.figures import keep_figures
-from bonsma_hpc.report.intervals import accuracy_interval
+from bonsma_hpc.report.reported_run import accuracy_interval
 
 
 def test_the_interval_is_wilsons():
-    assert accuracy_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
+    assert accuracy_interval(81 / 263, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
     assert accuracy_interval(0, 20) == pytest.approx((0, 0.1611), abs=1e-4)
 
 
