@@ -8,7 +8,7 @@ from benchmarks.common import print_table
 from benchmarks.simulation import SimulatedPool
 from bonsma_hpc.cluster.pool import PoolSetup
 from bonsma_hpc.cluster.scheduler import Scheduler
-from bonsma_hpc.planning.dry_run import Stopwatch
+from bonsma_hpc.planning.cost_model import CostModel
 from bonsma_hpc.runs.events import BatchAsked
 from bonsma_hpc.runs.reader import StoredRun
 from bonsma_hpc.trials.trial import Result, Trial
@@ -17,12 +17,11 @@ from bonsma_hpc.trials.trial import Result, Trial
 def replay(
     batches: list[list[Trial]], outcome: Callable[[Trial], Result], workers: int
 ) -> SimulatedPool:
-    pool, stopwatch = SimulatedPool(workers, outcome), Stopwatch()
-    scheduler = Scheduler(pool, stopwatch)
-    pool.start(PoolSetup(), lambda: None)
-    scheduler.wait_until_ready(lambda: None)
+    pool, costs = SimulatedPool(workers, outcome), CostModel()
+    scheduler = Scheduler(pool, lambda trial, result, _: costs.observe(trial, result), print)
+    scheduler.start_trainers(PoolSetup(), lambda: None)
     for batch in batches:
-        scheduler.submit(batch, stopwatch.costs.seconds)
+        scheduler.submit(batch, costs.seconds)
         while scheduler.tasks:
             scheduler.advance()
     return pool

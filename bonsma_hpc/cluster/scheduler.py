@@ -1,7 +1,6 @@
 """Hands trials to trainers, and sees each one through whatever faults it meets."""
 
 from collections.abc import Callable
-from typing import Protocol
 
 from bonsma_hpc.cluster.faults import (
     ATTEMPTS,
@@ -12,7 +11,7 @@ from bonsma_hpc.cluster.faults import (
     cannot_train,
 )
 from bonsma_hpc.cluster.placement import Slot
-from bonsma_hpc.cluster.pool import Pool, Tick
+from bonsma_hpc.cluster.pool import Pool, PoolSetup, Tick
 from bonsma_hpc.cluster.watchdog import Watchdog
 from bonsma_hpc.errors import OUT_OF_SPACE_REMEDY, CommandError, Stopped
 from bonsma_hpc.logs import Log
@@ -34,18 +33,16 @@ _PAUSE_SECONDS = 8.0
 log = Log(__name__)
 
 
-class Listener(Protocol):
-    def on_result(self, trial: Trial, result: Result, slot: Slot) -> None: ...
-
-    def on_fault(self, trial: Trial | None, fault: Fault, slot: Slot) -> None: ...
-
-    def on_checkpoint(self) -> None: ...
-
-
 class Scheduler:
-    def __init__(self, pool: Pool, listener: Listener) -> None:
+    def __init__(
+        self,
+        pool: Pool,
+        on_result: Callable[[Trial, Result, Slot], None],
+        on_fault: Callable[[Trial | None, Fault, Slot], None],
+        on_checkpoint: Callable[[], None] = lambda: None,
+    ) -> None:
         self._pool = pool
-        self._listener = listener
+        self._on_result, self._on_fault, self._on_checkpoint = on_result, on_fault, on_checkpoint
         self._trainers = {slot: TrainerState(slot) for slot in pool.slots}
         self._waiting: list[Task] = []
         self._pausing = False
@@ -62,7 +59,8 @@ class Scheduler:
     def steps_taken(self) -> dict[str, int]:
         return {t.task.trial.key: t.task.step for t in self._trainers.values() if t.task}
 
-    def wait_until_ready(self, tick: Tick) -> dict[Slot, Ready]:
+    def start_trainers(self, setup: PoolSetup, tick: Tick) -> dict[Slot, Ready]:
+        self._pool.start(setup, tick)
         while any(trainer.starting for trainer in self._trainers.values()):
             tick()
             self.advance()
@@ -142,13 +140,13 @@ class Scheduler:
                 task.step = report.step
                 if report.saved:
                     task.failures.clear()
-                    self._listener.on_checkpoint()
+                    self._on_checkpoint()
             case Paused():
                 trainer.task = None
             case Done() if task:
                 trainer.task, trainer.strikes = None, 0
                 trainer.successes += 1
-                self._listener.on_result(task.trial, report.result, trainer.slot)
+                self._on_result(task.trial, report.result, trainer.slot)
                 if report.worn or trainer.uncapped:
                     self._restart(trainer)
                 self._blame(task, innocent=trainer)
@@ -162,7 +160,7 @@ class Scheduler:
         task, trainer.task = trainer.task, None
         if fault.cause == "storage":
             raise CommandError(f"The disk is full: {fault.detail}. {OUT_OF_SPACE_REMEDY}")
-        self._listener.on_fault(task.trial if task else None, fault, trainer.slot)
+        self._on_fault(task.trial if task else None, fault, trainer.slot)
         trainer.failed_starts += trainer.starting
         if fault.cause == "lost" or trainer.failed_starts >= ATTEMPTS:
             if trainer.slot.on_gpu and not trainer.ready and fault.cause != "lost":

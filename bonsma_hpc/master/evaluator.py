@@ -24,17 +24,16 @@ log = Log(__name__)
 class Evaluator:
     def __init__(self, pool: Pool, setup: PoolSetup, writer: RunWriter, tick: Tick) -> None:
         self.costs = CostModel()
-        self.scheduler = Scheduler(pool, self)
-        self._pool, self._setup, self._writer, self._tick = pool, setup, writer, tick
-        self._script = SlurmScript()
+        self._script = script = SlurmScript()
+        self.scheduler = Scheduler(pool, self._on_result, self._on_fault, script.note_progress)
+        self._setup, self._writer, self._tick = setup, writer, tick
         self._ready: list[Ready] = []
         self._awaited: dict[SearchRun, set[str]] = {}
 
     def start_trainers(self) -> list[Ready]:
         """Only the first time that they are needed."""
         if not self._ready:
-            self._pool.start(self._setup, self._tick)
-            ready = self.scheduler.wait_until_ready(self._tick)
+            ready = self.scheduler.start_trainers(self._setup, self._tick)
             self._ready = list(ready.values())
             facts = [
                 TrainerFacts(worker=slot.worker, host=slot.host, gpu=slot.gpu, **dict(trainer))
@@ -86,7 +85,7 @@ class Evaluator:
         queued = {task.trial.key for task in self.scheduler.tasks}
         self.scheduler.submit([t for t in trials if t.key not in queued], self.costs.seconds, wave)
 
-    def on_result(self, trial: Trial, result: Result, slot: Slot) -> None:
+    def _on_result(self, trial: Trial, result: Result, slot: Slot) -> None:
         self._writer.record_result(trial, result, slot.host, slot.worker)
         for keys in self._awaited.values():
             keys.discard(trial.key)
@@ -104,7 +103,7 @@ class Evaluator:
             slot,
         )
 
-    def on_fault(self, trial: Trial | None, fault: Fault, slot: Slot) -> None:
+    def _on_fault(self, trial: Trial | None, fault: Fault, slot: Slot) -> None:
         key, during = (trial.key, f" while training {trial.network.id}") if trial else (None, "")
         summary = f"{slot} failed{during}: {fault.detail}"
         log.warning("%s", summary)
@@ -113,6 +112,3 @@ class Evaluator:
                 key=key, cause=fault.cause, summary=summary, host=slot.host, worker=slot.worker
             )
         )
-
-    def on_checkpoint(self) -> None:
-        self._script.note_progress()

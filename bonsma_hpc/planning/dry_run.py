@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from itertools import chain
 from operator import attrgetter
 
-from bonsma_hpc.cluster.placement import Slot, count_devices
+from bonsma_hpc.cluster.placement import count_devices
 from bonsma_hpc.cluster.pool import Pool, PoolSetup, Tick
 from bonsma_hpc.cluster.scheduler import Scheduler
 from bonsma_hpc.logs import Log
 from bonsma_hpc.planning.cost_model import CostModel
 from bonsma_hpc.planning.rehearsal import duration, rehearse
-from bonsma_hpc.trials.messages import Fault, Ready
+from bonsma_hpc.trials.messages import Ready
 from bonsma_hpc.trials.search_spec import SearchSpec
-from bonsma_hpc.trials.trial import Result, Trial
+from bonsma_hpc.trials.trial import Trial
 
 _TIMED_NETWORKS = 6
 _TIMED_STEPS = 50
@@ -40,31 +40,18 @@ class Estimate:
         return (self.search_seconds + self.final_seconds) * self.devices / 3600
 
 
-class Stopwatch:
-    """Learns costs from a scheduler, and records nothing."""
-
-    def __init__(self) -> None:
-        self.costs = CostModel()
-
-    def on_result(self, trial: Trial, result: Result, slot: Slot) -> None:
-        self.costs.observe(trial, result)
-
-    def on_fault(self, trial: Trial | None, fault: Fault, slot: Slot) -> None:
-        log.warning("%s failed: %s", slot, fault.detail)
-
-    def on_checkpoint(self) -> None:
-        """There are none, since a dry run has no folder."""
-
-
 def estimate(
     searches: Callable[[list[Ready]], list[SearchSpec]], pool: Pool, setup: PoolSetup, tick: Tick
 ) -> Estimate:
     """`searches` gives them in the precision that suits these trainers."""
-    stopwatch = Stopwatch()
-    scheduler, costs = Scheduler(pool, stopwatch), stopwatch.costs
+    costs = CostModel()
+    scheduler = Scheduler(
+        pool,
+        on_result=lambda trial, result, slot: costs.observe(trial, result),
+        on_fault=lambda trial, fault, slot: log.warning("%s failed: %s", slot, fault.detail),
+    )
     with closing(pool):
-        pool.start(setup, tick)
-        trainers = list(scheduler.wait_until_ready(tick).values())
+        trainers = list(scheduler.start_trainers(setup, tick).values())
         specs = searches(trainers)
         arms = {spec.arm: spec for spec in specs}
         plans = {arm: list(rehearse(spec, tick)) for arm, spec in arms.items()}

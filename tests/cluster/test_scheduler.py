@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from bonsma_hpc.cluster.placement import Slot, share_gpus
+from bonsma_hpc.cluster.pool import PoolSetup
 from bonsma_hpc.cluster.scheduler import Scheduler
 from bonsma_hpc.errors import CommandError, Stopped
 from bonsma_hpc.networks.layers import Conv, GlobalPool
@@ -67,15 +68,12 @@ class Scripted:
     def on_result(self, trial, result, slot):
         self.finished.append((trial.network.nodes[0].layer.filters, slot.worker))
 
-    def on_fault(self, trial, fault, slot):
-        pass
-
-    def on_checkpoint(self):
+    def start(self, setup, tick):
         pass
 
     def run(self, sizes):
-        self.scheduler = Scheduler(self, self)
-        self.scheduler.wait_until_ready(lambda: None)
+        self.scheduler = Scheduler(self, self.on_result, on_fault=lambda *_: None)
+        self.scheduler.start_trainers(PoolSetup(), lambda: None)
         self.scheduler.submit([trial(size) for size in sizes], lambda t: t.network.parameters)
         for _ in range(1000):
             self.scheduler.advance()
