@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import closing, suppress
+from dataclasses import replace
 
 from bonsma_hpc.cluster.placement import count_devices
 from bonsma_hpc.cluster.pool import Pool
@@ -15,7 +16,7 @@ from bonsma_hpc.master.search_run import SearchRun
 from bonsma_hpc.master.stopping import StopConditions
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.planning.gpu_budget import GpuBudget
-from bonsma_hpc.runs.events import JobEnded, Usage
+from bonsma_hpc.runs.events import CapSet, JobEnded, Usage
 from bonsma_hpc.runs.format_1_searches import carry_over_radio_searches
 from bonsma_hpc.runs.lease import Lease
 from bonsma_hpc.runs.record import (
@@ -61,7 +62,10 @@ class Master:
         devices, hours = count_devices(pool.slots), job.request.options["max_gpu_hours"]
         self._writer = writer = RunWriter(job.layout, lease.check, lambda: stop.elapsed * devices)
         self._evaluator = Evaluator(pool, job.pool_setup(job.layout.root), writer, self._tick)
-        self._budget = GpuBudget(hours, writer, self._evaluator.costs, len(pool.slots), devices)
+        if hours and hours != writer.gpu_hours_cap:  # Without `hours`, the run's last cap stands.
+            writer.record(CapSet(hours=hours))
+        cap, costs = writer.gpu_hours_cap, self._evaluator.costs
+        self._budget = GpuBudget(cap, writer, costs, len(pool.slots), devices)
         self._searches: list[SearchRun] = []
         self._published_at = -_STATUS_SECONDS
         self._charged_at = 0.0
@@ -72,10 +76,8 @@ class Master:
         try:
             specs = self._job.searches(self._settle_record().precision)
             # Cutting some of a study's searches short would be unfair: the cap only stops the job.
-            budget, workers = (budget.lifted(), 1) if specs[0].arm else (budget, budget.workers)
-            self._searches = [
-                SearchRun(spec, self._writer, evaluator.costs, budget, workers) for spec in specs
-            ]
+            budget = replace(budget, hours=None, workers=1) if specs[0].arm else budget
+            self._searches = [SearchRun(spec, self._writer, budget) for spec in specs]
             evaluator.run(self._searches)
         except (Exception, KeyboardInterrupt) as error:
             # The first failure is the one to report, even if it also keeps us from tidying up.

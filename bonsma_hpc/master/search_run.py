@@ -7,9 +7,8 @@ from bonsma_hpc.algorithms.dominance import hypervolume
 from bonsma_hpc.algorithms.protocol import Generation, Scored
 from bonsma_hpc.errors import CommandError
 from bonsma_hpc.logs import Log
-from bonsma_hpc.planning.cost_model import CostModel
 from bonsma_hpc.planning.gpu_budget import GpuBudget
-from bonsma_hpc.planning.time_left import TimeLeft
+from bonsma_hpc.planning.time_left import search_seconds_left
 from bonsma_hpc.runs.history import CUT_SHORT, History
 from bonsma_hpc.runs.outcome import GenerationRecord, Outcome, Totals, outcome_path
 from bonsma_hpc.runs.status import FrontMember, Member, Phase
@@ -45,16 +44,15 @@ log = Log(__name__)
 
 
 class SearchRun:
-    def __init__(
-        self, spec: SearchSpec, writer: RunWriter, costs: CostModel, budget: GpuBudget, workers: int
-    ) -> None:
-        """Its estimates of time are for that many `workers`."""
+    def __init__(self, spec: SearchSpec, writer: RunWriter, budget: GpuBudget) -> None:
+        """Its estimates of time use the budget's costs and number of workers."""
         self.spec = spec
         self.phase: Phase = "search"
         self.is_finished = False
         self.batches = self._run()
         """Take the next once all of one's results are in the journal, or it `is_over_budget`."""
-        self._writer, self._costs, self._budget, self._workers = writer, costs, budget, workers
+        self._writer, self._budget = writer, budget
+        self._costs, self._workers = budget.costs, budget.workers
         self._history = History(writer, spec.arm, spec.settings, budget.hours)
         self._objective = spec.settings.search.objective
         self._start()
@@ -84,13 +82,14 @@ class SearchRun:
             return None
         if self.phase == "final":
             return seconds(self._in_hand)
-        search = self._time_left.seconds(seconds(self._in_hand), self.outcome.tallies[-1].work)
+        in_hand, work = seconds(self._in_hand), self.outcome.tallies[-1].work
+        search = search_seconds_left(self.spec.settings, self._generation_seconds, in_hand, work)
         return None if search is None else search + seconds(self._loop.final_trials())
 
     def _start(self) -> None:
         self.outcome = Outcome()
         self._loop = SearchLoop(self.spec, self._record_generation)
-        self._time_left = TimeLeft(self.spec.settings)
+        self._generation_seconds = [0.0]
         self._in_hand: Sequence[Trial] = []
 
     def _run(self) -> Iterator[Sequence[Trial]]:
@@ -163,7 +162,7 @@ class SearchRun:
         return new
 
     def _count(self, new: Sequence[Trial]) -> None:
-        self._time_left.add_batch(self._costs.makespan(new, self._workers))
+        self._generation_seconds[-1] += self._costs.makespan(new, self._workers)
         self.outcome.seconds += sum(self._writer.results[trial.key].seconds for trial in new)
         before = self.outcome.tallies[-1]
         totals = Totals(
@@ -181,7 +180,7 @@ class SearchRun:
             **dict(self.outcome.tallies[-1]),
         )
         self.outcome.milestones.append(record)
-        self._time_left.end_generation()
+        self._generation_seconds.append(0.0)
         if self.spec.arm:
             return
         is_new = not self._writer.layout.generation(generation.number).exists()

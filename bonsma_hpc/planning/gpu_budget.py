@@ -1,11 +1,10 @@
 """`--max-gpu-hours`: ends the search while there is still enough left for the final training."""
 
-import copy
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from bonsma_hpc.errors import CommandError
 from bonsma_hpc.planning.cost_model import CostModel
-from bonsma_hpc.runs.events import CapSet
 from bonsma_hpc.runs.writer import RunWriter
 from bonsma_hpc.trials.trial import Trial
 
@@ -14,23 +13,13 @@ _SAVING_MARGIN = 1.4
 _SPENDING_MARGIN = 1.15
 
 
+@dataclass(frozen=True)
 class GpuBudget:
-    def __init__(
-        self, hours: float | None, writer: RunWriter, costs: CostModel, workers: int, devices: int
-    ) -> None:
-        """Without `hours`, the run's last cap stands."""
-        if hours and hours != writer.gpu_hours_cap:
-            writer.record(CapSet(hours=hours))
-        self.hours = writer.gpu_hours_cap
-        self._writer = writer
-        self._costs = costs
-        self.workers = workers
-        self._devices = devices
-
-    def lifted(self) -> "GpuBudget":
-        uncapped = copy.copy(self)
-        uncapped.hours = None
-        return uncapped
+    hours: float | None
+    writer: RunWriter
+    costs: CostModel
+    workers: int
+    devices: int
 
     def enforce(self) -> None:
         if self._left() <= 0:
@@ -57,9 +46,9 @@ class GpuBudget:
 
     def _left(self) -> float:
         cap = float("inf") if self.hours is None else self.hours * 3600
-        return cap - self._writer.device_seconds
+        return cap - self.writer.device_seconds
 
     def _price(self, trials: Sequence[Trial]) -> float:
         """Idle devices are paid for too."""
-        unpaid = self._writer.missing(trials)
-        return self._costs.makespan(unpaid, self.workers, self._writer.saved_steps) * self._devices
+        unpaid = self.writer.missing(trials)
+        return self.costs.makespan(unpaid, self.workers, self.writer.saved_steps) * self.devices
