@@ -40,14 +40,10 @@ FORMAT_1_PRESETS: Presets = PRESETS | {
 
 
 def migrated(record: dict[str, Any]) -> dict[str, Any]:
-    """The content of `run.json` in format 3."""
+    """The content of `run.json` as format 3 has it, but for its `format_version`."""
     if record["format_version"] != 1:
-        return record | {"format_version": 3}
+        return record
     data = record["data"]
     # Format 1 has one range of SNRs, which includes those of a separate test file.
     training_snrs = None if data["test_file"] else data["snr_range"]
-    return record | {
-        "format_version": 3,
-        "migrated_from": 1,
-        "data": data | {"training_snr_range": training_snrs},
-    }
+    return record | {"migrated_from": 1, "data": data | {"training_snr_range": training_snrs}}

@@ -61,6 +61,7 @@ class DataFacts(BaseModel):
 class RunRecord(BaseModel):
     format: Literal["bonsma-run"] = "bonsma-run"
     format_version: int = FORMAT_VERSION
+    """That of the folder as it was read. It is always written as the current one."""
     migrated_from: int | None = None
     """The format that the run was created in, if that was format 1."""
     settings: Settings
@@ -106,18 +107,14 @@ def read_record(layout: Layout) -> RunRecord | None:
         ) from error
 
 
-def stored_version(layout: Layout) -> int:
-    """Of a record that `read_record` has accepted, and may have migrated in memory."""
-    return int(json.loads(layout.record.read_bytes())["format_version"])
-
-
 def presets_of(record: RunRecord | None) -> Presets:
     """What the presets were when the run was created."""
     return FORMAT_1_PRESETS if record and record.migrated_from == 1 else PRESETS
 
 
 def write_record(layout: Layout, record: RunRecord) -> None:
-    write_text(layout.record, record.model_dump_json(indent=2) + "\n")
+    current = record.model_copy(update={"format_version": FORMAT_VERSION})
+    write_text(layout.record, current.model_dump_json(indent=2) + "\n")
 
 
 def require_same_settings(stored: Settings, wanted: Settings) -> None:
