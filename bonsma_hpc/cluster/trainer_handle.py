@@ -1,4 +1,4 @@
-"""A worker's hold on its trainer process: starts it, talks to it, notices its death or watchdog."""
+"""A worker's hold on its trainer process: starts it, talks to it, notices its death or silence."""
 
 import os
 import signal

@@ -1,7 +1,7 @@
 """The one description of a network that every search space lowers to."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pydantic import ConfigDict, with_config
@@ -66,7 +66,8 @@ class Network:
 
     @cached_property
     def id(self) -> str:
-        nodes = [(_essentials(node.layer), node.inputs) for node in self.nodes]
+        # Without defaults, so that giving a layer a new option changes no stored id.
+        nodes = [(n.layer.choices | {"kind": n.layer.kind}, n.inputs) for n in self.nodes]
         return digest([self.frame_length, nodes])[:12]
 
     @property
@@ -125,13 +126,6 @@ def _measure(known: list[Footprint], nodes: Sequence[Node]) -> list[Footprint]:
     for node in nodes[len(known) - 1 :]:
         known.append(_footprint(node, known))
     return known
-
-
-def _essentials(layer: Layer) -> dict[str, object]:
-    """Leave out defaults, so that giving a layer a new option changes no stored id."""
-    values = ((field, getattr(layer, field.name)) for field in fields(layer))
-    chosen = {field.name: value for field, value in values if value != field.default}
-    return chosen | {"kind": layer.kind}
 
 
 class NetworkBuilder:

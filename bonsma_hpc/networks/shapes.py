@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Shape(NamedTuple):
@@ -39,6 +39,12 @@ class BaseLayer:
     def uses(self) -> Sequence[str]:
         """The activations that it applies, or the views of the signal that it takes."""
         return (getattr(self, "activation", "linear"),)
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        """The fields that differ from their defaults."""
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        return {field.name: value for field, value in values if value != field.default}
 
     def check(self) -> None:
         """Raise ValueError for what a layer written by hand can get wrong, beyond its shapes."""

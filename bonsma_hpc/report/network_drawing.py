@@ -4,7 +4,6 @@ import math
 import re
 import textwrap
 from collections.abc import Iterator
-from dataclasses import fields
 from functools import partial
 from typing import NamedTuple
 
@@ -38,19 +37,16 @@ class _Row(NamedTuple):
 def describe(layer: Layer) -> str:
     """Its kind and what differs from the defaults: a new kind of layer needs nothing here."""
     details = []
-    for field in fields(layer):
-        value = getattr(layer, field.name)
-        if value == field.default:
-            continue
+    for name, value in layer.choices.items():
         if isinstance(value, bool):
-            details.append(field.name if value else f"not {field.name}")
+            details.append(name if value else f"not {name}")
         elif isinstance(value, str):
             details.append(value)
         elif isinstance(value, tuple) and isinstance(value[0], str):
             details += value
         else:
             numbers = value if isinstance(value, tuple) else (value,)
-            details.append(f"{field.name} {'/'.join(f'{round(n, 3):g}' for n in numbers)}")
+            details.append(f"{name} {'/'.join(f'{round(n, 3):g}' for n in numbers)}")
     kind = re.sub("(?<=.)[A-Z]", lambda capital: f" {capital[0].lower()}", type(layer).__name__)
     return (f"{kind}: {', '.join(details)}" if details else kind).replace("_", " ")
 

@@ -156,7 +156,7 @@ class Lease:
                 os.utime(self._path)
 
     def _wait_out(self, last: Claim) -> None:
-        """StopConditions for a heartbeat, which needs no agreement between the nodes' clocks."""
+        """Watch for a heartbeat, which needs no agreement between the nodes' clocks."""
         log.info(
             "The run is claimed by %s; waiting up to %.0f s to see whether that is alive",
             last.holder or "another process",

@@ -16,8 +16,17 @@ from bonsma_hpc.spaces.blocks import BlockSpace
 from bonsma_hpc.spaces.genes import FILTERS, Gene, Genes, narrowed
 from bonsma_hpc.spaces.space import between, pick
 
-Part = TypeVar("Part", Conv, Stem, Block, GlobalPool, TimingPool, Dense, FilterBank, Lines)
+Part = TypeVar("Part", bound=Conv | Unit)
 
+_GENES: dict[type, Genes] = {
+    Stem: genes.STEM,
+    Block: genes.BLOCK,
+    GlobalPool: genes.GLOBAL_POOL,
+    TimingPool: genes.TIMING_POOL,
+    Dense: genes.DENSE,
+    FilterBank: genes.BANK,
+    Lines: genes.LINES,
+}
 _ONE_GENE_SHARE = 0.75
 _NEW_UNIT_SHARE = 0.25
 _RESIZED_LAYER_SHARE = 0.6
@@ -118,10 +127,6 @@ class RadioSpace(BlockSpace):
     def _change_gene(self, unit: Unit, rng: Generator) -> list[Unit]:
         in_conv = rng.random() < 0.5
         match unit:
-            case FilterBank():
-                return [self._vary(unit, genes.BANK, rng)]
-            case Lines():
-                return [self._vary(unit, genes.LINES, rng)]
             # The paper's mutations add a block only beside another, and likewise a dense layer.
             case Stem() if rng.random() < _NEW_UNIT_SHARE / 2:
                 return [unit, self._new_block(rng)]
@@ -129,31 +134,19 @@ class RadioSpace(BlockSpace):
                 return [unit, self._dense(rng)]
             case Stem() if in_conv:
                 return [replace(unit, conv=self._vary(unit.conv, genes.STEM_CONV, rng))]
-            case Stem():
-                return [self._vary(unit, genes.STEM, rng)]
             case Block() if in_conv:
                 convs = list(unit.convs)
                 at = between(0, len(convs) - 1, rng)
                 varied = [self._vary(convs[at], genes.BLOCK_CONV, rng)]
                 convs[at : at + 1] = pick((varied, varied, varied, [], [convs[at], *varied]), rng)
                 return [replace(unit, convs=tuple(convs))]
-            case Block():
-                return [self._vary(unit, genes.BLOCK, rng)]
-            case GlobalPool():
-                return [
-                    self._vary(unit, genes.GLOBAL_POOL, rng) if in_conv else self._global_pool(rng)
-                ]
-            case TimingPool():
-                return [self._vary(unit, genes.TIMING_POOL, rng)]
-            case Dense():
-                return [self._vary(unit, genes.DENSE, rng)]
+            case GlobalPool() if not in_conv:
+                return [self._global_pool(rng)]
+        return [self._vary(unit, _GENES[type(unit)], rng)]
 
     def _reset(self, unit: Unit, rng: Generator) -> Unit:
-        match unit:
-            case FilterBank():
-                return FilterBank(**self._draw(genes.BANK, rng))
-            case Lines():
-                return Lines(**self._draw(genes.LINES, rng))
+        if isinstance(unit, FilterBank | Lines):
+            return type(unit)(**self._draw(_GENES[type(unit)], rng))
         return super()._reset(unit, rng)
 
     def _stem(self, rng: Generator) -> Stem:
