@@ -53,15 +53,13 @@ def joined(training: DataSet, test: DataSet) -> DataSet:
     labels = np.array(
         [training.classes.index(find_name(name, training.classes) or name) for name in test.classes]
     )
-    snrs = groups = None
+    snrs = None
     if training.snrs is not None and test.snrs is not None:
         snrs = np.concatenate([training.snrs, test.snrs])
-    if training.groups is not None and test.groups is not None:
-        groups = np.concatenate([training.groups, test.groups + training.groups.max() + 1])
     return replace(
         training,
         labels=np.concatenate([training.labels, labels[test.labels]]),
         snrs=snrs,
-        groups=groups,
+        groups=None,  # Only the split reads them, and it is made before this.
         pieces=training.pieces + test.pieces,
     )
