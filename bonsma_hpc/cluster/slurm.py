@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bonsma_hpc.files import write_text
 
-_LEAST_BEAT_SECONDS = 0.5
+_BEAT_SECONDS = 1.0
 
 
 class SlurmScript:
@@ -24,11 +24,14 @@ class SlurmScript:
     def asks_to_stop(self) -> bool:
         return self._root is not None and (self._root / "stop").exists()
 
-    def beat(self) -> None:
-        if self._root and (now := time.monotonic()) >= self._next_beat:
-            self._next_beat = now + _LEAST_BEAT_SECONDS
-            with suppress(OSError):
-                (self._root / "heartbeat").write_text(f"{time.time()}\n")
+    def beat(self) -> bool:
+        """At most once a second, to spare the shared file system. Returns whether it did."""
+        if not self._root or (now := time.monotonic()) < self._next_beat:
+            return False
+        self._next_beat = now + _BEAT_SECONDS
+        with suppress(OSError):
+            (self._root / "heartbeat").write_text(f"{time.time()}\n")
+        return True
 
     def note_progress(self) -> None:
         if self._root:

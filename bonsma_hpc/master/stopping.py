@@ -6,8 +6,6 @@ from collections.abc import Callable
 from bonsma_hpc.cluster.slurm import SlurmScript
 from bonsma_hpc.errors import Stopped
 
-_BEAT_SECONDS = 1.0
-
 
 class StopConditions:
     def __init__(
@@ -17,7 +15,6 @@ class StopConditions:
         self._began = time.monotonic()
         self._time_limit = time_limit
         self._should_stop = should_stop
-        self._beat_at = -_BEAT_SECONDS
 
     @property
     def elapsed(self) -> float:
@@ -28,11 +25,8 @@ class StopConditions:
             raise Stopped(f"Stopped {reason}. The same command goes on from here.")
 
     def _reason(self) -> str | None:
-        if self.elapsed - self._beat_at >= _BEAT_SECONDS:
-            self._beat_at = self.elapsed
-            self._script.beat()
-            if self._script.asks_to_stop():
-                return "at the job script's request"
+        if self._script.beat() and self._script.asks_to_stop():
+            return "at the job script's request"
         if self._time_limit and self.elapsed > self._time_limit:
             return "at the time limit"
         if asker := self._should_stop and self._should_stop():

@@ -9,9 +9,9 @@ _LOCAL_SEARCH_GUESS, _HALVING_GUESS = 2.5, 0.5
 def search_seconds_left(
     settings: Settings, generation_seconds: list[float], in_hand: float, work: int
 ) -> float | None:
-    """Until its last generation, or the end of its work. The seconds end with the current one's."""
+    """If it runs to its last generation, or to the end of its work."""
     search = settings.search
-    *complete, current = generation_seconds
+    *complete, current = generation_seconds  # The last is still under way.
     if not complete:
         return None
     has_local_search = settings.algorithm == "bonsma" and search.local_search_mutants
