@@ -22,7 +22,7 @@ class Log(logging.LoggerAdapter[logging.Logger]):
     def log(self, level: int, msg: object, *args: object, **details: Any) -> None:
         if path := _run_log.get():
             with suppress(OSError), path.open("a", -1, "utf-8", "backslashreplace") as file:
-                print(time.strftime(TIME_FORMAT), str(msg) % args, file=file)
+                print(time.strftime(TIME_FORMAT), str(msg) % args if args else msg, file=file)
         super().log(level, msg, *args, **details)
 
 

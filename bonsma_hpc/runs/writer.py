@@ -101,6 +101,7 @@ class RunWriter:
 
     def drop_generations_from(self, first: int) -> None:
         """They are left from a higher limit, and the journal can always give them again."""
+        self._check_lease()
         for path in self.layout.generations.glob("[0-9]*.json"):
             if path.stem.isdigit() and int(path.stem) >= first:
                 path.unlink()
