@@ -34,6 +34,8 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         """The API loads on first use, since `bonsma --help` and every trainer import this too."""
+        if name == "__version__":
+            return import_module("importlib.metadata").version("bonsma-hpc")
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module("bonsma_hpc.api"), name)

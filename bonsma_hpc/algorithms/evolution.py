@@ -42,13 +42,12 @@ class Evolution(ABC, Generic[Genome]):
         settings: SearchSettings,
         seed: int,
         known: Sequence[Genome] = (),
-        banned: frozenset[str] = frozenset(),
     ) -> None:
         """The `known` genomes take the first places of the first population."""
         self._space = space
         self._settings = settings
         self._seed = seed
-        self._limit = SizeLimit(space, settings, banned)
+        self._limit = SizeLimit(space, settings)
         self._known = known
         self._brood = settings.offspring or settings.population
         self._asked: set[str] = set()

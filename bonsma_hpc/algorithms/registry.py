@@ -67,7 +67,7 @@ def start_search(
     known = known_networks(settings, frame_length, classes, plugins)
     genomes = [each.genome for each in known if each.role == "breeds"]
     algorithm = HalvingBonsma if settings.search.racing else _ALGORITHMS[settings.algorithm]
-    return algorithm(space, settings.search, settings.seed, genomes, settings.space.banned).run()
+    return algorithm(space, settings.search, settings.seed, genomes).run()
 
 
 def space_for(
@@ -77,8 +77,7 @@ def space_for(
         space = _SPACES[kind](settings, frame_length, classes)
     else:
         space = _plugin(kind, plugins)(frame_length, classes)
-        if not isinstance(space, Space):
-            raise BadInput(f"{kind} is no search space: derive it from bonsma_hpc.Space.")
+    vars(space)["banned"] = space.banned | settings.space.banned  # It may be frozen.
     if missing := settings.space.banned & space.needs:
         raise BadInput(
             f"The space {kind} cannot do without {', '.join(sorted(missing))}. Allow that in "
@@ -98,11 +97,11 @@ def known_networks(
     for network in dict.fromkeys(networks):
         if not settings.admits(network):
             known.append(Known(network, "excluded"))
-        elif room and (genome := space.genome_of(network)) is not None:
+        elif (genome := space.genome_of(network)) is not None and room:
             known.append(Known(network, "breeds", genome))
             room -= 1
         else:
-            known.append(Known(network, "competes"))
+            known.append(Known(network, "competes", genome))
     return known
 
 

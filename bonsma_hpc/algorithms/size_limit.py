@@ -15,12 +15,10 @@ from bonsma_hpc.spaces.space import Genome, Space
 class SizeLimit(Generic[Genome]):
     space: Space[Genome]
     settings: SearchSettings
-    banned: frozenset[str] = frozenset()
-    """For a user's own space. The built-in ones leave these parts out by themselves."""
 
     def admits(self, genome: Genome) -> bool:
-        network = self.space.network(genome)
-        return self.settings.admits(network) and not (self.banned and self.banned & network.parts)
+        network, banned = self.space.network(genome), self.space.banned
+        return self.settings.admits(network) and not (banned and banned & network.parts)
 
     def draw(self, rng: Generator) -> Genome:
         """Algorithm 1's loop. The paper admits an oversized network in the end; we shrink it."""
@@ -31,7 +29,7 @@ class SizeLimit(Generic[Genome]):
             if self.admits(genome := smaller):
                 return genome
         network = self.space.network(genome)
-        if used := ", ".join(sorted(self.banned & network.parts)):
+        if used := ", ".join(sorted(self.space.banned & network.parts)):
             raise BadInput(
                 f"No network fits: the last of {self.settings.trials} draws from the space used "
                 f"{used}. Allow that in space.activations, space.views or space.layers, or raise "

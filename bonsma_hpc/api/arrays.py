@@ -16,11 +16,17 @@ from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.record import read_record
 
 
+def as_path(given: object, keyword: str) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise BadInput(f"{keyword} must be a path, and not this {type(given).__name__}.")
+    return Path(given).expanduser()
+
+
 @contextmanager
 def as_file(data: Data, run: Path, keyword: str) -> Iterator[Path]:
     """The file stays only if the run has come to use it."""
     if isinstance(data, str | os.PathLike):
-        yield Path(data)
+        yield as_path(data, keyword)
         return
     arrays, layout = _named(data, keyword), Layout(run.absolute())
     read_record(layout)  # Refuses a folder that holds something else.
@@ -59,17 +65,24 @@ def _named(data: object, keyword: str) -> dict[str, Any]:
             f"{keyword} must be a path, (frames, labels), (frames, labels, snrs) or a dictionary "
             f"of arrays, and not this {type(data).__name__}."
         )
+    # savez has arguments of these two names, and no reader looks for such arrays.
+    given = {
+        str(n): a for n, a in data.items() if a is not None and n not in ("file", "allow_pickle")
+    }
+    return {name: _storable(array, f"In {keyword}, {name}") for name, array in given.items()}
+
+
+def _storable(values: object, name: str) -> NDArray[Any]:
+    """pandas and h5py keep text, and columns of frames, as objects, which would be pickled."""
     try:
-        return {str(name): _storable(array) for name, array in data.items() if array is not None}
+        array = np.asarray(values)
+        if array.dtype.kind not in "OT":
+            return array
+        items = array.tolist()
+        array = np.asarray(items)
     except ValueError as error:
-        raise BadInput(f"{keyword} holds something that is no array: {error}") from error
-
-
-def _storable(values: object) -> NDArray[Any]:
-    """pandas keeps text as Python objects, which would be pickled."""
-    array = np.asarray(values)
-    if array.dtype != object:
-        return array
-    if not all(isinstance(item, str) for item in array.flat):
-        raise ValueError("its items must be all numbers or all text, and none may be missing.")
-    return array.astype(str)
+        raise BadInput(f"{name} is no array: its rows must all be of one length.") from error
+    is_text = array.dtype.kind in "SU"
+    if array.dtype == object or (is_text and not all(isinstance(x, str | bytes) for x in items)):
+        raise BadInput(f"{name} must be all numbers or all text, and none may be missing.")
+    return array

@@ -3,12 +3,16 @@
 import difflib
 import os
 from collections.abc import Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any, Literal
 
 from bonsma_hpc.algorithms.registry import Plugins
+from bonsma_hpc.api.arrays import as_path
+from bonsma_hpc.api.plugins import is_plugin, register
 from bonsma_hpc.api.results import FoundNetwork, Run, load_run
 from bonsma_hpc.errors import BadInput
+from bonsma_hpc.logs import Log
 from bonsma_hpc.master.options import (
     CompareOptions,
     Plugin,
@@ -17,11 +21,12 @@ from bonsma_hpc.master.options import (
     settings_in,
 )
 from bonsma_hpc.networks.baselines import BASELINES
+from bonsma_hpc.networks.network import Network
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.record import presets_of, read_record
+from bonsma_hpc.runs.study_record import read_study
 from bonsma_hpc.settings.loading import Choices, overlay, read_choices, respelled
-from bonsma_hpc.settings.names import PLUGIN
-from bonsma_hpc.settings.network_file import named_network
+from bonsma_hpc.settings.network_file import read_network
 from bonsma_hpc.settings.schema import Settings
 from bonsma_hpc.settings.study import Study, StudyFile, parse_study
 
@@ -33,17 +38,21 @@ _OPTIONS: dict[Command, type] = {
     "compare": CompareOptions,
 }
 
+log = Log(__name__)
+
 
 def read_request(
     command: Command, run: Path, options: Mapping[str, Any], network: object = None
 ) -> tuple[Choices, Study | None, Plugins]:
-    _require_known(command, options)
+    _check_keywords(command, options)
     plugins: dict[str, Plugin] = {}
-    config, schema = options.get("config") or {}, StudyFile if command == "compare" else Settings
-    if isinstance(config, Mapping):
-        written, folder = respelled(_plain(config, plugins), schema), Path()
+    config, schema = options.get("config"), StudyFile if command == "compare" else Settings
+    if config is None and command == "compare":
+        raise BadInput("A study needs --config, with its arms and seeds.")
+    if config is None or isinstance(config, Mapping):
+        written, folder = respelled(_plain(config or {}, plugins), schema), Path()
     elif isinstance(config, str | os.PathLike):
-        written, folder = read_choices(Path(config), schema), Path(config).parent
+        written, folder = read_choices(path := as_path(config, "config"), schema), path.parent
     else:
         raise BadInput(f"config must be a TOML file or a dictionary, not {config!r}.")
     flags = respelled(_plain(settings_in(_OPTIONS[command], options), plugins))
@@ -52,66 +61,90 @@ def read_request(
             if name in written:
                 raise BadInput(f"The settings have {name}, so they are for `bonsma {other}`.")
     if command == "train":
-        if network is None:
-            raise BadInput("Give the network to train.")
         written.pop("network", None)
         flags["network"] = network
-    written, flags = _with_networks(written, folder), _with_networks(flags, Path())
+    record = read_record(layout := Layout(run))
+    stored = record.settings if record else None
+    written, flags = _with_networks(written, folder, stored), _with_networks(flags, Path(), stored)
     if command != "compare":
         return overlay(written, flags), None, plugins
-    if isinstance(arms := written.get("arms"), list):
-        written["arms"] = [_with_networks(a, folder) if isinstance(a, dict) else a for a in arms]
-    return *parse_study(written, flags, presets_of(read_record(Layout(run)))), plugins
+    stored_arms = (
+        {arm.name: arm.settings for arm in study.arms} if (study := read_study(layout)) else {}
+    )
+    for at, arm in enumerate(arms if isinstance(arms := written.get("arms"), list) else []):
+        if isinstance(arm, dict):
+            name = " ".join(str(arm.get("name")).split())
+            written["arms"][at] = _with_networks(arm, folder, stored_arms.get(name))
+    return *parse_study(written, flags, presets_of(record)), plugins
 
 
-def _require_known(command: Command, options: Mapping[str, Any]) -> None:
+def _check_keywords(command: Command, options: Mapping[str, Any]) -> None:
     known = _OPTIONS[command].__annotations__
-    for name in options.keys() - known:
-        close = difflib.get_close_matches(name, known, n=1)
-        remedy = f"Did you mean {close[0]}? " if close else ""
-        raise BadInput(f"{command} has no option {name}. {remedy}Other settings go in config.")
+    for name, value in options.items():
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            remedy = f"Did you mean {close[0]}? " if close else ""
+            raise BadInput(f"{command} has no option {name}. {remedy}Other settings go in config.")
+        if name in ("should_stop", "on_status") and not (value is None or callable(value)):
+            raise BadInput(f"{name} must be a function, such as an event's is_set, not {value!r}.")
 
 
-def _plain(value: Any, plugins: dict[str, Plugin]) -> Any:
+def _plain(value: Any, plugins: dict[str, Plugin], key: str = "") -> Any:
     """As TOML would give it. A plug-in goes into `plugins`, and leaves its name."""
+    if is_plugin(key, value):
+        return register(key, value, plugins)
     if isinstance(value, Mapping):
-        return {str(key): _plain(item, plugins) for key, item in value.items()}
+        table: Choices = {}
+        for dotted, item in value.items():
+            *sections, name = str(dotted).split(".")
+            place = reduce(lambda outer, section: outer.setdefault(section, {}), sections, table)
+            place[name] = _plain(item, plugins, name)
+        return table
+    value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, list | tuple | range):
-        return [_plain(item, plugins) for item in value]
-    if callable(value):
-        if not hasattr(value, "__name__"):
-            raise BadInput(f"A plug-in must be a function or a class, and {value!r} is neither.")
-        if plugins.setdefault(name := PLUGIN + value.__name__, value) != value:
-            raise BadInput(
-                f"Two plug-ins are called {value.__name__}. Give each a name of its own."
-            )
-        return name
-    return value.tolist() if hasattr(value, "tolist") else value
+        return [_plain(item, plugins, key) for item in value]
+    return str(value) if key in ("classes", "exclude_classes") and type(value) is int else value
 
 
-def _with_networks(choices: Choices, folder: Path) -> Choices:
+def _with_networks(choices: Choices, folder: Path, stored: Settings | None) -> Choices:
     """Reads the networks that are named, with paths taken from `folder`."""
-
-    def read(given: object) -> object:
-        if isinstance(given, str | os.PathLike):
-            return named_network(os.fspath(given), folder)
-        return given.network if isinstance(given, FoundNetwork) else given
-
-    def read_all(given: object) -> list[object]:
-        is_path = isinstance(given, str | os.PathLike) and given not in BASELINES
-        if is_path and (path := folder / str(given)).is_dir():
-            given = load_run(path)
-        if not isinstance(given, Run):
-            return [read(given)]
-        if not given.front:
-            raise BadInput(f"{given.path} has no front yet, so a search cannot start from it.")
-        # Where the population has no room for all, the more accurate breed.
-        return [n.network for n in sorted(given.front, key=lambda n: -n.validation_accuracy)]
-
     if "network" in choices:
-        choices = choices | {"network": read(choices["network"])}
-    if isinstance(search := choices.get("search"), dict) and "start_from" in search:
-        sources = given if isinstance(given := search["start_from"], list) else [given]
-        known = [network for source in sources for network in read_all(source)]
-        choices = choices | {"search": search | {"start_from": known}}
-    return choices
+        choices = choices | {"network": _network(choices["network"], folder)}
+    if not (isinstance(search := choices.get("search"), dict) and "start_from" in search):
+        return choices
+    sources = given if isinstance(given := search["start_from"], list) else [given]
+    paths = [path for source in sources if (path := _path(source, folder))]
+    if stored and stored.search.start_from and not all(path.is_file() for path in paths):
+        # Another run may have gone on or moved since, and a requeued job cannot drop the flag.
+        log.info("The run keeps the networks that it started from")
+        known: list[object] = list(stored.search.start_from)
+    else:
+        known = [network for source in sources for network in _networks(source, folder)]
+    return choices | {"search": search | {"start_from": known}}
+
+
+def _path(given: object, folder: Path) -> Path | None:
+    if isinstance(given, str | os.PathLike) and str(given).strip().lower() not in BASELINES:
+        return folder / Path(given).expanduser()
+    return None
+
+
+def _network(given: object, folder: Path) -> object:
+    if isinstance(given, Run) or not isinstance(
+        given, str | os.PathLike | Network | FoundNetwork | dict
+    ):
+        raise BadInput(f"A network is a name, a file, a Network or one of a front, not {given!r}.")
+    if path := _path(given, folder):
+        return read_network(path)
+    if isinstance(given, str | os.PathLike):
+        return str(given).strip().lower()
+    return given.network if isinstance(given, FoundNetwork) else given
+
+
+def _networks(source: object, folder: Path) -> list[object]:
+    if not ((path := _path(source, folder)) and path.is_dir()):
+        return [_network(source, folder)]
+    if not (front := load_run(path).front):
+        raise BadInput(f"{path} has no front yet, so a search cannot start from it.")
+    # Where the population has no room for all, the more accurate breed.
+    return [found.network for found in sorted(front, key=lambda n: -n.validation_accuracy)]

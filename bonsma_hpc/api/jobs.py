@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any, Literal, Unpack, overload
 
-from bonsma_hpc.api.arrays import as_file
+from bonsma_hpc.api.arrays import as_file, as_path
 from bonsma_hpc.api.choices import Command, read_request
 from bonsma_hpc.api.results import FoundNetwork, Run, load_run
 from bonsma_hpc.cluster.launch import as_master, make_pool
@@ -35,6 +34,10 @@ def search(
 def search(
     run: File, data: Data, *, dry_run: Literal[True], **options: Unpack[SearchOptions]
 ) -> Estimate: ...
+@overload
+def search(
+    run: File, data: Data, *, dry_run: bool, **options: Unpack[SearchOptions]
+) -> Run | Estimate: ...
 def search(
     run: File, data: Data, *, dry_run: bool = False, **options: Unpack[SearchOptions]
 ) -> Run | Estimate:
@@ -53,7 +56,7 @@ def search(
         Stopped: `time_limit` or `should_stop` ended the job. The same call goes on from there.
         CommandError: The base of those two, and any other failure that has a remedy.
     """
-    return _run("search", Path(run), data, dry_run, options)
+    return _run("search", run, data, dry_run, options)
 
 
 @overload
@@ -74,6 +77,10 @@ def train(
     dry_run: Literal[True],
     **options: Unpack[TrainOptions],
 ) -> Estimate: ...
+@overload
+def train(
+    run: File, data: Data, network: Given, *, dry_run: bool, **options: Unpack[TrainOptions]
+) -> Run | Estimate: ...
 def train(
     run: File, data: Data, network: Given, *, dry_run: bool = False, **options: Unpack[TrainOptions]
 ) -> Run | Estimate:
@@ -83,7 +90,7 @@ def train(
     as for `search`, with the flags of `bonsma train`.
     """
     one_trainer = {"workers": options.get("workers") or 1}
-    return _run("train", Path(run), data, dry_run, {**options, **one_trainer}, network)
+    return _run("train", run, data, dry_run, {**options, **one_trainer}, network)
 
 
 @overload
@@ -94,6 +101,10 @@ def compare(
 def compare(
     study: File, data: Data, *, dry_run: Literal[True], **options: Unpack[CompareOptions]
 ) -> Estimate: ...
+@overload
+def compare(
+    study: File, data: Data, *, dry_run: bool, **options: Unpack[CompareOptions]
+) -> Run | Estimate: ...
 def compare(
     study: File, data: Data, *, dry_run: bool = False, **options: Unpack[CompareOptions]
 ) -> Run | Estimate:
@@ -102,12 +113,12 @@ def compare(
     `config` is a study's TOML file, or the same as a dictionary, whose arms may have plug-ins. The
     rest is as for `search`, with the flags of `bonsma compare`.
     """
-    return _run("compare", Path(study), data, dry_run, options)
+    return _run("compare", study, data, dry_run, options)
 
 
 def _run(
     command: Command,
-    run: Path,
+    folder: File,
     data: Data,
     dry_run: bool,
     options: Mapping[str, Any],
@@ -115,6 +126,7 @@ def _run(
 ) -> Run | Estimate:
     # Only the master looks at the options, so that a mistake is reported once.
     with as_master(), ExitStack() as files:
+        run = as_path(folder, "The run folder")
         chosen, test_data = job_options(options), options.get("test_data")
         stop = StopConditions(float(chosen["time_limit"] or 0), options.get("should_stop"))
         choices, study, plugins = read_request(command, run, options, network)
@@ -133,6 +145,6 @@ def _run(
                 lambda ready: job.searches(job.precision(ready)), pool, setup, stop.tick
             )
         run_job(job, pool, stop, options.get("on_status") or (lambda status: None))
-    result = load_run(run)
+    result = load_run(job.layout.root)
     result.write_report()
     return result

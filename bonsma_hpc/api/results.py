@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from bonsma_hpc.api.arrays import as_path
 from bonsma_hpc.cluster.trainer_handle import python_running, trainer_environment
 from bonsma_hpc.deploy.export import Exported
 from bonsma_hpc.deploy.trained import trained_network
@@ -53,7 +54,7 @@ class FoundNetwork:
         model = self._model()
         request = {"run": model.parents[1], "network": model.stem, "int8": int8, "force": force}
         paths = {"out": out, "data": data, "test_data": test_data}
-        request |= {name: Path(path) for name, path in paths.items() if path is not None}
+        request |= {name: as_path(path, name) for name, path in paths.items() if path is not None}
         child = subprocess.run(
             python_running("bonsma_hpc.api.export_process"),
             input=pickle.dumps(request),
@@ -123,10 +124,13 @@ class Run:
             **member.model_dump(exclude={"model"}), model=model, network=trial.network
         )
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     def __repr__(self) -> str:
         return f"<Run {self.path}: {self.status.state}, {len(self.front)} networks on its front>"
 
 
 def load_run(run: File) -> Run:
     """Read a run folder or a study. It changes nothing, and is safe while the job runs."""
-    return Run(StoredRun(Path(run).absolute()))
+    return Run(StoredRun(as_path(run, "run").absolute()))

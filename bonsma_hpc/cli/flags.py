@@ -41,7 +41,8 @@ def with_flags(declared: type, frames_panel: str = _FRAMES) -> Callable[[Command
         if flag.setting:
             panel = frames_panel if flag.setting.startswith("data.") else _SETTINGS
         typed = flag.name or f"--{name.replace('_', '-')}"
-        option = typer.Option(typed, help=flag.help, metavar=flag.metavar, rich_help_panel=panel)
+        metavar = flag.metavar or ("NAME" if kind == list[str] else None)
+        option = typer.Option(typed, help=flag.help, metavar=metavar, rich_help_panel=panel)
         options[name] = Annotated[kind, option], flag.default
     return with_options(options)
 

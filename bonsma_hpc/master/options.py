@@ -102,11 +102,12 @@ class CompareOptions(JobOptions, total=False):
 
 class FrameOptions(TypedDict, total=False):
     classes: Annotated[
-        list[str] | None,
-        Flag("Keep it; repeatable.", "data.classes", name="--class", metavar="NAME"),
+        Sequence[str | int] | None,
+        Flag("Keep it; repeat for more.", "data.classes", parsed_as=list[str], name="--class"),
     ]
     exclude_class: Annotated[
-        list[str] | None, Flag("Leave it out; repeatable.", "data.exclude_classes", metavar="NAME")
+        Sequence[str | int] | None,
+        Flag("Leave it out; repeat for more.", "data.exclude_classes", parsed_as=list[str]),
     ]
     min_snr: Annotated[float | None, Flag("In dB, included.", "data.min_snr")]
     max_snr: Annotated[float | None, Flag("In dB, included.", "data.max_snr")]
@@ -131,7 +132,7 @@ class SearchOptions(_RunOptions, total=False):
         SpaceKind | Plugin | None, Flag("What to search in.", "space.kind", parsed_as=SpaceKind)
     ]
     start_from: Annotated[
-        Sequence[Any] | File | None,
+        Any,
         Flag(
             "Put this network, or this run's front, into the first population; repeat for more.",
             "search.start_from",

@@ -5,6 +5,7 @@ from operator import attrgetter
 
 from bonsma_hpc.algorithms.dominance import hypervolume
 from bonsma_hpc.algorithms.protocol import Generation, Scored
+from bonsma_hpc.algorithms.registry import Known
 from bonsma_hpc.errors import CommandError
 from bonsma_hpc.logs import Log
 from bonsma_hpc.planning.gpu_budget import GpuBudget
@@ -23,6 +24,7 @@ _STARTS_OVER = (
     "It is made anew, and the %d networks that it had fully trained compete for the front."
 )
 _ONLY_FINALS = "It had ended, so only its final training is left."
+_KEPT = "It had ended, and keeps that result. To search again, give a new run folder."
 
 _UNDERFUNDED = "No full training fitted in the budget. Start a new run with more search.max_work."
 _ALL_DIVERGED = (
@@ -33,12 +35,6 @@ _FINALS_DIVERGED = (
     "Every network diverged in its final training. Run the command again with "
     "fewer steps for it, or start a new run with a lower training.learning_rate."
 )
-_ROLES = {
-    "breeds": "is in the first population",
-    "competes": "competes for the front but does not breed: it is no genome of the space, or the "
-    "first population has no place for it",
-    "excluded": "is left out: it is over a size cap, or outside what [space] allows",
-}
 
 log = Log(__name__)
 
@@ -116,9 +112,7 @@ class SearchRun:
         """Gives the reason why it ended, or None if it departs from the journal."""
         end, missing = self._history.end, self._writer.missing
         for known in self.spec.known_networks:
-            name = f"{known.network.id} ({known.network.parameters:,} parameters)"
-            say = log.info if known.role == "breeds" else log.warning
-            say("%s: the known network %s %s", self.spec, name, _ROLES[known.role])
+            _log_known(self.spec, known)
         for batch in self._loop:
             if end and self._batches_done == end.batches:
                 return CUT_SHORT if end.reason in (CUT_SHORT, None) else None
@@ -145,8 +139,10 @@ class SearchRun:
             return None
         trials = self._history.trials(carried.keys)
         self._loop.trials |= {trial.key: trial for trial in trials}
-        if self._writer.missing(self._loop.final_trials()):
-            log.warning(_CHANGED + _ONLY_FINALS + _MAY_DIFFER, self.spec)
+        has_finals_left = self._writer.missing(self._loop.final_trials())
+        log.warning(
+            _CHANGED + (_ONLY_FINALS + _MAY_DIFFER if has_finals_left else _KEPT), self.spec
+        )
         self.outcome = carried.outcome.model_copy(deep=True, update={"front": self.outcome.front})
         if not self._batches_done:
             self._count(trials)
@@ -223,6 +219,17 @@ class SearchRun:
         writer.drop_generations_from(max((g.generation + 1 for g in outcome.milestones), default=0))
         if outcome.failure:
             raise CommandError(outcome.failure)
+
+
+def _log_known(spec: SearchSpec, known: Known) -> None:
+    name = f"{spec}: the known network {known.network.id} ({known.network.parameters:,} parameters)"
+    if known.role == "breeds":
+        log.info("%s is in the first population", name)
+    elif known.role == "excluded":
+        log.warning("%s is left out: it is over a size cap, or outside what [space] allows", name)
+    else:
+        why = "no genome of the space" if known.genome is None else "not in the first population"
+        log.warning("%s competes for the front but does not breed: it is %s", name, why)
 
 
 def _member(scored: Scored) -> Member:

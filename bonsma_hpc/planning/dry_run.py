@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from operator import attrgetter
 
 from bonsma_hpc.cluster.placement import count_devices
 from bonsma_hpc.cluster.pool import Pool, PoolSetup, Tick
 from bonsma_hpc.cluster.scheduler import Scheduler
+from bonsma_hpc.errors import BadInput
 from bonsma_hpc.logs import Log
 from bonsma_hpc.planning.cost_model import CostModel
 from bonsma_hpc.planning.rehearsal import duration, rehearse
@@ -16,6 +17,7 @@ from bonsma_hpc.trials.messages import Ready
 from bonsma_hpc.trials.search_spec import SearchSpec
 from bonsma_hpc.trials.trial import Trial
 
+_MOST_BATCHES = 5000
 _TIMED_NETWORKS = 6
 _TIMED_STEPS = 50
 
@@ -54,7 +56,9 @@ def estimate(
         trainers = list(scheduler.start_trainers(setup, tick).values())
         specs = searches(trainers)
         arms = {spec.arm: spec for spec in specs}
-        plans = {arm: list(rehearse(spec, tick)) for arm, spec in arms.items()}
+        plans = {arm: list(islice(rehearse(s, tick), _MOST_BATCHES)) for arm, s in arms.items()}
+        if _MOST_BATCHES in map(len, plans.values()):
+            raise BadInput("The search has no end in sight, and so no cost. Set search.max_work.")
         searched = {arm: list(chain(*batches[:-1])) for arm, batches in plans.items()}
         by_size = sorted(chain(*searched.values()), key=attrgetter("network.macs"))
         stride = max(1, len(by_size) // _TIMED_NETWORKS)

@@ -1,6 +1,7 @@
 """One look for every figure, and its two forms: inside the page, and as a PDF."""
 
 import io
+import threading
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -51,6 +52,8 @@ _STYLE: dict[str, Any] = {
     "ytick.labelcolor": MUTED,
 }
 
+# The style and the warnings' filters are the whole process's, so threads take turns.
+_DRAWING = threading.Lock()
 
 Draw = Callable[[Figure], None]
 Key = TypeVar("Key")
@@ -72,7 +75,7 @@ def keep_figures(
         path.unlink(missing_ok=True)
         return {}
     svgs, pdf = {}, io.BytesIO()
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+    with _DRAWING, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         # The page takes the browser's fonts, so only the PDF lacks such letters.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         with PdfPages(pdf, metadata={"CreationDate": None}) as pages:

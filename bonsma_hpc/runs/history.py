@@ -79,14 +79,14 @@ class History:
         hours, generations, final = end.limits if end else self._limits
         layout, earlier = self._writer.layout, self.carried
         asked = [key for _, batch in sorted(self._batches.items()) for key in batch.keys]
-        outcome = (self._arm and read_outcome(layout, self._settings)) or Outcome(
-            milestones=read_generations(layout)
-        )
+        search = self._settings.search.model_copy(update={"generations": generations})
+        then = self._settings.model_copy(update={"search": search, "final": FinalSettings(**final)})
+        outcome = read_outcome(layout, then) or Outcome(milestones=read_generations(layout))
         outcome.reason = (end.reason or ENDED_EARLIER) if end else None
         self.carried = CarriedOver(
             **self._name,
             generations=generations,
-            final=FinalSettings(**final),
+            final=then.final,
             gpu_hours=hours,
             outcome=outcome,
             ids=end.ids if end else [],

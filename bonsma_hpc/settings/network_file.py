@@ -1,4 +1,4 @@
-"""The network that a user names: a baseline, or a JSON file such as a search leaves."""
+"""A network's JSON file, such as a search leaves."""
 
 from pathlib import Path
 
@@ -12,12 +12,7 @@ from bonsma_hpc.settings.loading import MAX_FILE_BYTES
 _EXPECTED = f"Give {', '.join(BASELINES)}, or a file from a run's networks folder."
 
 
-def named_network(name: str | Path, folder: Path) -> str | Network:
-    baseline = str(name).strip().lower()
-    return baseline if baseline in BASELINES else _read(folder / name)
-
-
-def _read(path: Path) -> Network:
+def read_network(path: Path) -> Network:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ValueError("it is too large")

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
 from numpy.random import Generator
@@ -20,6 +21,14 @@ class Space(ABC, Generic[Genome]):
 
     needs: ClassVar[frozenset[str]] = frozenset()
     """The layers, activations and views that it cannot do without."""
+
+    def __init__(self, frame_length: int, classes: int) -> None:
+        self.frame_length, self.classes = frame_length, classes
+
+    @cached_property
+    def banned(self) -> frozenset[str]:
+        """The parts that the settings do not allow."""
+        return frozenset()
 
     @abstractmethod
     def draw(self, rng: Generator) -> Genome: ...

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from bonsma_hpc.algorithms.dominance import finalists, pareto_front
 from bonsma_hpc.algorithms.protocol import Evaluate, Generation, Scored
 from bonsma_hpc.algorithms.registry import start_search
-from bonsma_hpc.errors import BadInput
-from bonsma_hpc.networks.network import Network
 from bonsma_hpc.trials.search_spec import SearchSpec
 from bonsma_hpc.trials.trial import Result, Trial
 
@@ -39,14 +37,12 @@ class SearchLoop:
             try:
                 request = algorithm.send(scores)
             except StopIteration as end:
-                self.reason = str(end.value or "the algorithm has ended")
+                self.reason = end.value
                 return
             if isinstance(request, Generation):
                 self._on_generation(request)
                 scores = None
                 continue
-            if spec.plugins:
-                self._check(request)
             batch = recipes.for_request(Evaluate([*known, *request.networks], request.short))
             for count, trial in enumerate(batch):
                 work += 0 if trial.key in paid else trial.work
@@ -75,22 +71,3 @@ class SearchLoop:
         chosen = finalists(self.front, settings.final, settings.search.objective)
         found = [Trial(scored.network, recipe, "final") for scored in chosen] if recipe else []
         return self._spec.given_trials or found
-
-    def _check(self, request: object) -> None:
-        """A plug-in's mistake must be named here, and not crash trainers until the job gives up."""
-        if not isinstance(request, Evaluate):
-            raise BadInput(f"The algorithm must yield Evaluate or Generation, not {request!r}.")
-        spec = self._spec
-        for network, _ in request.entries:
-            try:
-                if not isinstance(network, Network):
-                    raise ValueError(f"expected a Network, and got a {type(network).__name__}")
-                if network.refitted(spec.recipes.frame_length, spec.classes) != network:
-                    raise ValueError(
-                        f"the data has {spec.classes} classes, and frames of "
-                        f"{spec.recipes.frame_length} samples"
-                    )
-                if not spec.settings.admits(network):
-                    raise ValueError("it is over a size cap, or outside what [space] allows")
-            except ValueError as error:
-                raise BadInput(f"A plug-in's network cannot be trained: {error}.") from error

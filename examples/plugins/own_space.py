@@ -18,9 +18,6 @@ MOST_LAYERS = 4
 
 
 class ConvStacks(bonsma.Space[Widths]):
-    def __init__(self, frame_length: int, classes: int) -> None:
-        self.frame_length, self.classes = frame_length, classes
-
     def draw(self, rng: Generator) -> Widths:
         return tuple(rng.choice(FILTERS, rng.integers(1, MOST_LAYERS + 1)).tolist())
 

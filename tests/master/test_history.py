@@ -6,6 +6,7 @@ from helpers import journal
 from benchmarks.simulation import simulate
 from bonsma_hpc.api.choices import read_request
 from bonsma_hpc.master.preflight import Request
+from bonsma_hpc.report.study_results import read_arms
 from bonsma_hpc.spaces.radio import RadioSpace
 
 NOTICE = "no longer asks for the trainings that it did"
@@ -37,14 +38,14 @@ def test_changing_the_limits_is_no_change_of_the_search(search, tmp_path, caplog
     assert NOTICE not in caplog.text and not journal(tmp_path, "inheritance")
 
 
-def test_a_finished_run_stays_finished(search, upgrade, tmp_path):
+def test_a_finished_run_stays_finished(search, upgrade, tmp_path, caplog):
     before, results = search(), journal(tmp_path, "result")
     upgrade()
     kept = {"state", "reason", "front", "population", "generation", "trainings"}
     for _ in ("noticing", "noticed"):
         assert search().model_dump(include=kept) == before.model_dump(include=kept)
     assert journal(tmp_path, "result") == results
-    assert len(journal(tmp_path, "inheritance")) == 1
+    assert len(journal(tmp_path, "inheritance")) == 1 and "keeps that result" in caplog.text
 
 
 def test_an_unfinished_run_says_so_and_its_networks_compete(search, upgrade, tmp_path, caplog):
@@ -73,12 +74,26 @@ def test_a_rule_that_stops_sooner_is_noticed_too(search, tmp_path, monkeypatch):
     assert search().front == before.front and journal(tmp_path, "inheritance")
 
 
-def test_an_arm_made_anew_under_an_old_name_inherits_nothing(tmp_path, tones, caplog):
-    def compare(*arms):
-        config = {"seeds": 1, "search": {"population": 3, "generations": 1}, "arms": arms}
+@pytest.fixture
+def compare(tmp_path, tones):
+    def compare(*arms, **more):
+        config = {"seeds": 1, "search": {"population": 3, "generations": 2}, "arms": arms} | more
         common, study, _ = read_request("compare", tmp_path, {"config": config})
         simulate(Request(tmp_path, tones, common, study=study), 2)
+        return read_arms(tmp_path)[0].outcomes[1]
 
+    return compare
+
+
+def test_a_study_keeps_its_curves_though_its_final_training_changes_too(compare, upgrade, tmp_path):
+    before = compare({"name": "A"})
+    upgrade()
+    after = compare({"name": "A"}, final={"steps": 7})
+    assert journal(tmp_path, "inheritance")
+    assert (after.milestones, after.tallies) == (before.milestones, before.tallies)
+
+
+def test_an_arm_made_anew_under_an_old_name_inherits_nothing(compare, tmp_path, caplog):
     compare({"name": "A"})
     compare({"name": "B"})
     compare({"name": "A", "algorithm": "random"})
