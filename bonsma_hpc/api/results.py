@@ -53,7 +53,8 @@ class FoundNetwork:
         """Write a .keras, .onnx or .tflite file and check it, as `bonsma export` does."""
         model = self._model()
         request = {"run": model.parents[1], "network": model.stem, "int8": int8, "force": force}
-        paths = {"out": out, "data": data, "test_data": test_data}
+        request["out"] = as_path(out, "out")
+        paths = {"data": data, "test_data": test_data}
         request |= {name: as_path(path, name) for name, path in paths.items() if path is not None}
         child = subprocess.run(
             python_running("bonsma_hpc.api.export_process"),

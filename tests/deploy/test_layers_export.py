@@ -10,9 +10,9 @@ from ai_edge_litert.interpreter import Interpreter
 from bonsma_hpc.algorithms.registry import space_for
 from bonsma_hpc.algorithms.size_limit import SizeLimit
 from bonsma_hpc.deploy.about import About
+from bonsma_hpc.deploy.calibration import Samples
 from bonsma_hpc.deploy.export import export_model
 from bonsma_hpc.deploy.runtimes import open_model
-from bonsma_hpc.deploy.samples import Samples
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.networks import layers as nets
 from bonsma_hpc.networks.baselines import BASELINES

@@ -19,8 +19,8 @@ from typer.testing import CliRunner
 from bonsma_hpc.cli.main import app
 from bonsma_hpc.data.split import TRAIN, VALIDATION
 from bonsma_hpc.deploy import formats, to_litert, to_onnx
+from bonsma_hpc.deploy.calibration import draw_samples
 from bonsma_hpc.deploy.runtimes import open_model
-from bonsma_hpc.deploy.samples import draw_samples
 from bonsma_hpc.deploy.trained import trained_network
 from bonsma_hpc.errors import BadInput, CommandError
 from bonsma_hpc.networks.layers import Conv, GlobalPool, View
