@@ -7,8 +7,8 @@ from typing import Any
 
 from numpy.random import Generator
 
-from bonsma_hpc.algorithms.dominance import dominator_counts
 from bonsma_hpc.algorithms.evolution import Evolution, Individual, Population, lowest, scores_of
+from bonsma_hpc.algorithms.pareto import dominator_counts
 from bonsma_hpc.algorithms.protocol import Asking, Scored
 from bonsma_hpc.algorithms.termination import stop_reason
 from bonsma_hpc.settings.schema import SearchSettings

@@ -13,8 +13,8 @@ from typing import Any
 from numpy.random import Generator
 
 from bonsma_hpc.algorithms.bonsma import Bonsma, Candidate
-from bonsma_hpc.algorithms.dominance import dominator_counts
 from bonsma_hpc.algorithms.evolution import Population, scores_of
+from bonsma_hpc.algorithms.pareto import dominator_counts
 from bonsma_hpc.algorithms.protocol import Asking, Evaluate, Scored, Search
 from bonsma_hpc.algorithms.sharing import survivors
 from bonsma_hpc.algorithms.surrogate import Surrogate

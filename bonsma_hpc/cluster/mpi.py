@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-from bonsma_hpc.cluster.defaults import HANG_SECONDS
 from bonsma_hpc.cluster.mpi_world import World
 from bonsma_hpc.cluster.placement import Device, Host, Slot, place_ranks
 from bonsma_hpc.cluster.pool import PoolSetup, Tick
-from bonsma_hpc.cluster.watchdog import Watchdog
+from bonsma_hpc.cluster.watchdog import HANG_SECONDS, Watchdog
 from bonsma_hpc.errors import CommandError, Stopped
 from bonsma_hpc.trials.messages import Fault, Order, Report
 

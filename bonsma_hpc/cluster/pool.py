@@ -8,8 +8,9 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from bonsma_hpc.cluster.defaults import CHECKPOINT_STEPS, HANG_SECONDS
+from bonsma_hpc.cluster.defaults import CHECKPOINT_STEPS
 from bonsma_hpc.cluster.placement import Slot
+from bonsma_hpc.cluster.watchdog import HANG_SECONDS
 from bonsma_hpc.data.dataset import DataSet
 from bonsma_hpc.trials.messages import Order, Report
 

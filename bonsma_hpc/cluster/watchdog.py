@@ -2,6 +2,7 @@
 
 import time
 
+HANG_SECONDS = 600.0  # The default of --hang-time.
 _LONGEST_GLANCE = 1.0
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from bonsma_hpc.deploy.about import About, attach_as_zip_member
 from bonsma_hpc.deploy.calibration import DataNotFound, Samples, draw_samples
 from bonsma_hpc.deploy.check import Agreement, compare, latency, require_faithful
 from bonsma_hpc.deploy.formats import Format, usable_format
+from bonsma_hpc.deploy.metadata import About, attach_as_zip_member
 from bonsma_hpc.deploy.quiet import quietly
 from bonsma_hpc.deploy.runtimes import Classifier, Floats, load_keras_model, open_model
 from bonsma_hpc.deploy.trained import trained_network

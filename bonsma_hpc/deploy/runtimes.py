@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bonsma_hpc.deploy.about import ONNX_KEY, About, parse_about, read_zip_member
 from bonsma_hpc.deploy.formats import Format, usable_format
+from bonsma_hpc.deploy.metadata import ONNX_KEY, About, parse_about, read_zip_member
 from bonsma_hpc.deploy.quiet import quietly
 from bonsma_hpc.deploy.trained import trained_in
 from bonsma_hpc.errors import BadInput

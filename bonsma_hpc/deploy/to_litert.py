@@ -10,8 +10,8 @@ import keras
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 
-from bonsma_hpc.deploy.about import About, attach_as_zip_member
 from bonsma_hpc.deploy.graph import as_function
+from bonsma_hpc.deploy.metadata import About, attach_as_zip_member
 from bonsma_hpc.deploy.runtimes import Floats
 from bonsma_hpc.errors import BadInput
 

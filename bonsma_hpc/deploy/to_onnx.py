@@ -6,8 +6,8 @@ import keras
 import onnx
 import tf2onnx
 
-from bonsma_hpc.deploy.about import ONNX_KEY, About
 from bonsma_hpc.deploy.graph import as_function
+from bonsma_hpc.deploy.metadata import ONNX_KEY, About
 
 # ONNX Runtime has read this since 1.13.
 _OPSET = 17

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from bonsma_hpc.deploy.about import About
 from bonsma_hpc.deploy.conditions import conditions_of
+from bonsma_hpc.deploy.metadata import About
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.files import sha256_of
 from bonsma_hpc.runs.layout import Layout

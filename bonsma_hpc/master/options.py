@@ -13,7 +13,8 @@ from typing import Annotated, Any, Literal, get_args, get_type_hints
 from pydantic import Field, TypeAdapter, ValidationError
 from typing_extensions import TypedDict  # pydantic cannot read the standard one before 3.12.
 
-from bonsma_hpc.cluster.defaults import CHECKPOINT_STEPS, HANG_SECONDS
+from bonsma_hpc.cluster.defaults import CHECKPOINT_STEPS
+from bonsma_hpc.cluster.watchdog import HANG_SECONDS
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.runs.status import Status
 from bonsma_hpc.settings.names import Algorithm, SpaceKind

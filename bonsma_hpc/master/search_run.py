@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from operator import attrgetter
 
-from bonsma_hpc.algorithms.dominance import hypervolume
+from bonsma_hpc.algorithms.pareto import hypervolume
 from bonsma_hpc.algorithms.protocol import Generation, Scored
 from bonsma_hpc.algorithms.registry import Known
 from bonsma_hpc.errors import CommandError

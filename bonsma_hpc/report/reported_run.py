@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from scipy import stats
-
 from bonsma_hpc.networks.network import Network
+from bonsma_hpc.report.intervals import accuracy_interval
 from bonsma_hpc.runs.reader import StoredRun
 from bonsma_hpc.runs.status import FrontMember, most_accurate
 from bonsma_hpc.trials.trial import Assessment, OffsetScore
@@ -77,9 +76,3 @@ def _falls(scores: list[OffsetScore]) -> bool:
     """Whether some offset costs more than chance would explain."""
     intervals = [accuracy_interval(score.accuracy, score.frames) for score in scores]
     return any(high < intervals[0][0] for _, high in intervals)
-
-
-def accuracy_interval(accuracy: float, frames: int) -> tuple[float, float]:
-    """Wilson's 95% interval, which takes the frames to be independent."""
-    low, high = stats.binomtest(round(accuracy * frames), frames).proportion_ci(method="wilson")
-    return float(low), float(high)

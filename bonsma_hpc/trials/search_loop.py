@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from bonsma_hpc.algorithms.dominance import finalists, pareto_front
+from bonsma_hpc.algorithms.pareto import finalists, pareto_front
 from bonsma_hpc.algorithms.protocol import Evaluate, Generation, Scored
 from bonsma_hpc.algorithms.registry import start_search
 from bonsma_hpc.trials.search_spec import SearchSpec

@@ -7,8 +7,8 @@ import pytest
 from helpers import scored
 
 from bonsma_hpc.algorithms.bonsma import adapt_crossover_rate, adapt_mutation_rate, improves
-from bonsma_hpc.algorithms.dominance import dominator_counts, finalists, pareto_front
 from bonsma_hpc.algorithms.evolution import lowest, select_parents
+from bonsma_hpc.algorithms.pareto import dominator_counts, finalists, pareto_front
 from bonsma_hpc.algorithms.sharing import distances, sharing, survivors
 from bonsma_hpc.algorithms.termination import hausdorff_distance, stop_reason
 from bonsma_hpc.settings.schema import FinalSettings, SearchSettings

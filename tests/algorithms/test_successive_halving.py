@@ -1,7 +1,7 @@
 import pytest
 from helpers import rehearse, scored
 
-from bonsma_hpc.algorithms.dominance import hypervolume, pareto_front
+from bonsma_hpc.algorithms.pareto import hypervolume, pareto_front
 from bonsma_hpc.algorithms.registry import start_search
 from bonsma_hpc.algorithms.sharing import distances
 from bonsma_hpc.algorithms.successive_halving import deficits

@@ -10,8 +10,8 @@ import pytest
 from bonsma_hpc.data.dataset import open_dataset
 from bonsma_hpc.data.generate import generate
 from bonsma_hpc.data.importing import write_dataset
-from bonsma_hpc.deploy.about import parse_about
 from bonsma_hpc.deploy.conditions import conditions_of, in_words
+from bonsma_hpc.deploy.metadata import parse_about
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.run_data import load_run_data

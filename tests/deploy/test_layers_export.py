@@ -9,9 +9,9 @@ from ai_edge_litert.interpreter import Interpreter
 
 from bonsma_hpc.algorithms.registry import space_for
 from bonsma_hpc.algorithms.size_limit import SizeLimit
-from bonsma_hpc.deploy.about import About
 from bonsma_hpc.deploy.calibration import Samples
 from bonsma_hpc.deploy.export import export_model
+from bonsma_hpc.deploy.metadata import About
 from bonsma_hpc.deploy.runtimes import open_model
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.networks import layers as nets

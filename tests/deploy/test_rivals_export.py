@@ -7,9 +7,9 @@ import keras
 import numpy as np
 import pytest
 
-from bonsma_hpc.deploy.about import About
 from bonsma_hpc.deploy.calibration import Samples
 from bonsma_hpc.deploy.export import export_model
+from bonsma_hpc.deploy.metadata import About
 from bonsma_hpc.deploy.runtimes import open_model
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.networks.baselines import BASELINES

@@ -5,7 +5,7 @@ import pytest
 
 from bonsma_hpc.report.downloads import keep_csv
 from bonsma_hpc.report.figures import keep_figures
-from bonsma_hpc.report.reported_run import accuracy_interval
+from bonsma_hpc.report.intervals import accuracy_interval
 
 
 def test_the_interval_is_wilsons():

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bonsma_hpc.data.names import listed
-from bonsma_hpc.data.sources import cell_arrays, mathworks, recordings
+from bonsma_hpc.data.sources import cell_arrays, mathworks, sigmf_recordings
 from bonsma_hpc.data.sources.containers import MAT5, identify
 from bonsma_hpc.data.sources.named_arrays import read_named_arrays
 from bonsma_hpc.data.sources.source import LayoutError, Reading, Source, blaming
@@ -20,11 +20,15 @@ def open_source(path: Path, reading: Reading) -> Source:
 
 
 def _open_file(path: Path, reading: Reading) -> Source:
-    is_sigmf = path.suffix in (recordings.META, recordings.DATA)
-    meta = path.with_suffix(recordings.META) if is_sigmf else Path(f"{path}{recordings.META}")
+    is_sigmf = path.suffix in (sigmf_recordings.META, sigmf_recordings.DATA)
+    meta = (
+        path.with_suffix(sigmf_recordings.META)
+        if is_sigmf
+        else Path(f"{path}{sigmf_recordings.META}")
+    )
     if meta.exists() and (is_sigmf or not path.exists()):
         _refuse_options(reading)
-        return recordings.read_recordings(path, [meta], reading)
+        return sigmf_recordings.read_recordings(path, [meta], reading)
     if path.exists() and not path.is_file():
         raise LayoutError("it is not a regular file. Give a file or a folder.")
     if path.suffix.lower() == ".csv" and path.exists():
@@ -50,7 +54,7 @@ def _open_folder(path: Path, reading: Reading) -> Source:
         for file in path.rglob("*")
         if not any(part.startswith(".") for part in file.relative_to(path).parts)
     )
-    metas = [file for file in files if file.suffix == recordings.META]
+    metas = [file for file in files if file.suffix == sigmf_recordings.META]
     frames = [file for file in files if mathworks.FILE_NAME.fullmatch(file.name)]
     arrays = [file for file in files if file.suffix == ".npy"]
     if metas and frames:
@@ -60,7 +64,7 @@ def _open_folder(path: Path, reading: Reading) -> Source:
         )
     if metas:
         _refuse_options(reading)
-        return recordings.read_recordings(path, metas, reading)
+        return sigmf_recordings.read_recordings(path, metas, reading)
     if frames:
         _refuse_options(reading, but="class_names")
         return mathworks.read_frame_files(path, frames, reading)
