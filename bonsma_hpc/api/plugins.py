@@ -4,6 +4,7 @@ A bad network would otherwise crash trainers until the job gave up.
 """
 
 import inspect
+from collections.abc import Generator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -46,8 +47,6 @@ def register(setting: str, plugin: Any, plugins: dict[str, Plugin]) -> str:
         raise BadInput(f"{name} must take ({', '.join(arguments)}): {error}.") from error
     if inspect.isabstract(plugin):
         raise BadInput(f"{name} must define {', '.join(sorted(plugin.__abstractmethods__))}.")
-    if setting == "algorithm" and not inspect.isgeneratorfunction(inspect.unwrap(plugin)):
-        raise BadInput(f"{name} must be a generator function: it yields its requests.")
     checked = partial(_checked_algorithm if setting == "algorithm" else _checked_space, plugin)
     if getattr(plugins.setdefault(PLUGIN + name, checked), "args", ()) != (plugin,):
         raise BadInput(f"Two plug-ins are called {name}. Give each a name of its own.")
@@ -71,6 +70,8 @@ def _checked_algorithm(
     plugin: Plugin, space: Space[Any], settings: SearchSettings, seed: int
 ) -> Search:
     search, answer, repeats = plugin(space, settings, seed), None, 0
+    if not isinstance(search, Generator):
+        raise BadInput(f"{plugin.__name__} must be a generator function: it yields its requests.")
     asked: set[tuple[str, bool]] = set()
     while repeats <= _MOST_REPEATS:
         try:

@@ -10,6 +10,7 @@ import pytest
 from helpers import journal
 
 import bonsma_hpc as bonsma
+from benchmarks.quality.optuna_search import tuned_optuna_search
 from benchmarks.simulation import made_up_pool
 from bonsma_hpc.cli.main import app
 from bonsma_hpc.master.options import SearchOptions
@@ -157,12 +158,21 @@ def test_a_study_takes_plug_ins_and_known_networks(call):
     arms = [
         {"name": "Ours", "search": {"start_from": [KNOWN]}},
         {"name": "Hills", "algorithm": hill_climbing},
+        {"name": "Optuna", "algorithm": tuned_optuna_search, "search": {"max_work": 5e11}},
         {"name": "CNN", "network": "cnn"},
     ]
-    study = call(function=bonsma.compare, config={"seeds": range(2), "search": SMALL, "arms": arms})
+    study = call(
+        function=bonsma.compare,
+        config={"seeds": range(2), "search": SMALL, "space": {"max_blocks": 3}, "arms": arms},
+    )
     rows = pd.DataFrame(study.searches)
-    assert rows.groupby("arm").seed.count().to_dict() == {"CNN": 2, "Hills": 2, "Ours": 2}
-    assert {entry["arm"] for entry in journal(study.path, "batch")} == {"Ours", "Hills"}
+    assert rows.groupby("arm").seed.count().to_dict() == {
+        "CNN": 2,
+        "Hills": 2,
+        "Optuna": 2,
+        "Ours": 2,
+    }
+    assert {entry["arm"] for entry in journal(study.path, "batch")} == {"Ours", "Hills", "Optuna"}
 
 
 def test_a_run_without_models_says_so(call):

@@ -5,20 +5,18 @@ from typing import get_args
 import pytest
 
 from bonsma_hpc.networks.layers import Layer
-from bonsma_hpc.settings.network_file import with_network_read
+from bonsma_hpc.settings.network_file import read_network
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/networks.md").read_text()
 KEPT = sorted(ROOT.glob("examples/networks/*-[0-9]*.json"))
 
 
-def read(path):
-    return with_network_read({"network": path.name}, path.parent)["network"]
-
-
 def test_the_manuals_network_loads(tmp_path):
     (tmp_path / "mine.json").write_text(re.search(r"```json(.*?)```", MANUAL, re.DOTALL)[1])
-    assert read(tmp_path / "mine.json").parameters == (18 + 1) * 16 + (48 + 1) * 16 + 17 * 11
+    assert (
+        read_network(tmp_path / "mine.json").parameters == (18 + 1) * 16 + (48 + 1) * 16 + 17 * 11
+    )
 
 
 def test_the_manual_lists_every_layer_and_no_other():
@@ -28,4 +26,4 @@ def test_the_manual_lists_every_layer_and_no_other():
 
 @pytest.mark.parametrize("path", KEPT, ids=lambda path: path.name)
 def test_a_kept_network_has_the_size_in_its_name(path):
-    assert path.stem.endswith(f"-{read(path).parameters}")
+    assert path.stem.endswith(f"-{read_network(path).parameters}")
