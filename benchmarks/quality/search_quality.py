@@ -89,7 +89,8 @@ def main() -> None:
     options.add_argument("--first-seed", type=int, default=11, help="1 and 2 guided tuning")
     options.add_argument("--work", type=float, default=2e12, help="for each search")
     chosen = options.parse_args()
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("bonsma_hpc").setLevel(logging.INFO)
     seeds = range(chosen.first_seed, chosen.first_seed + chosen.seeds)
     config = TASK | {"search": SEARCH | {"max_work": chosen.work}, "seeds": seeds, "arms": ARMS}
     data = generated(chosen.folder, set_name="field")
