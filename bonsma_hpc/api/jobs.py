@@ -89,8 +89,9 @@ def train(
     `network` is a baseline's name, a JSON file, a `Network`, or one of a run's `front`. The rest is
     as for `search`, with the flags of `bonsma train`.
     """
-    one_trainer = {"workers": options.get("workers") or 1}
-    return _run("train", run, data, dry_run, {**options, **one_trainer}, network)
+    if options.get("workers") is None:
+        options["workers"] = 1
+    return _run("train", run, data, dry_run, options, network)
 
 
 @overload

@@ -56,8 +56,9 @@ def estimate(
         trainers = list(scheduler.start_trainers(setup, tick).values())
         specs = searches(trainers)
         arms = {spec.arm: spec for spec in specs}
-        plans = {arm: list(islice(rehearse(s, tick), _MOST_BATCHES)) for arm, s in arms.items()}
-        if _MOST_BATCHES in map(len, plans.values()):
+        most = _MOST_BATCHES if specs[0].plugins else None  # Only a plug-in can be endless.
+        plans = {arm: list(islice(rehearse(spec, tick), most)) for arm, spec in arms.items()}
+        if any(len(batches) == most for batches in plans.values()):
             raise BadInput("The search has no end in sight, and so no cost. Set search.max_work.")
         searched = {arm: list(chain(*batches[:-1])) for arm, batches in plans.items()}
         by_size = sorted(chain(*searched.values()), key=attrgetter("network.macs"))

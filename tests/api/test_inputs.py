@@ -69,6 +69,7 @@ def test_keywords_override_a_dictionary_of_settings(call):
         ({"population": 1}, "search.population = 1"),
         ({"algorithm": "bonsai"}, "'bonsma', 'samunet'"),
         ({"workers": 0}, "--workers 0: input should be greater"),
+        ({"function": bonsma.train, "network": "cnn", "workers": 0}, "--workers 0"),
         ({"device": "tpu"}, "--device 'tpu'"),
         ({"time_limit": "30"}, "is not a duration"),
         ({"config": {"seeds": 2, "arms": []}}, "for `bonsma compare`"),
