@@ -9,6 +9,7 @@ import bonsma_hpc
 from bonsma_hpc.cli import display
 from bonsma_hpc.cli.flags import stop_signal, with_flags
 from bonsma_hpc.master.options import CompareOptions, SearchOptions, TrainOptions
+from bonsma_hpc.runs.layout import Layout
 
 Folder = Annotated[Path, typer.Argument(help="The run folder: a new one, or one to resume.")]
 Data = Annotated[Path, typer.Option(help="A data set, or a source for `data import`.")]
@@ -57,4 +58,4 @@ def _call(function: str, run: Path, **options: Any) -> None:
         display.print_study(run)
     else:
         display.print_front(result.status, run)
-    print(f"The report is {run / 'report.html'}")
+    print(f"The report is {Layout(run).page}")

@@ -1,7 +1,7 @@
 """What the user asked for, checked in full before anything is written or trained."""
 
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from bonsma_hpc.algorithms.registry import Plugins
@@ -105,11 +105,10 @@ def _require_a_full_trial(spec: SearchSpec, tick: Tick) -> None:
         raise BadInput(
             "Every network of --start-from is over a size cap, or outside what [space] allows."
         )
-    unscreened = spec.changed(spec.settings.seed, screening=1)
-    if spec.plugins:  # Their mistakes may show only after the first scores.
-        list(islice(rehearse(unscreened, tick), 3))
-    batches = rehearse(unscreened, tick)
-    if not any(trial.stage == "full" for batch in batches for trial in batch):
+    batches = rehearse(spec.changed(spec.settings.seed, screening=1), tick)
+    # A plug-in's mistakes may show only after its first scores.
+    first = list(islice(batches, 3 if spec.plugins else 0))
+    if not any(trial.stage == "full" for batch in chain(first, batches) for trial in batch):
         raise BadInput(
             "search.max_work is spent before the first full training. Raise it: without it, "
             "--dry-run gives the work of a whole search."

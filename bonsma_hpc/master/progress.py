@@ -25,8 +25,8 @@ def status_of(
             if result.diverged
         ],
     )
-    first = searches[0]
-    estimates = [search.seconds_left(scheduler.steps_taken) for search in running]
+    first, steps_taken = searches[0], scheduler.steps_taken
+    estimates = [search.seconds_left(steps_taken) for search in running]
     if None not in estimates:  # A study's searches each reckon with one worker.
         sharing = max(1, scheduler.workers) if first.spec.arm else 1
         status.seconds_left = sum(filter(None, estimates)) / sharing

@@ -1,1 +1,1 @@
-"""What decides a run's answer, and the options of a job."""
+"""What decides a run's answer."""

@@ -1,6 +1,7 @@
 """One search of a job, or one given network, with all that is needed to start it."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 from bonsma_hpc.algorithms.registry import Known, Plugins, fitted, known_networks
@@ -22,7 +23,7 @@ class SearchSpec:
     def settings(self) -> Settings:
         return self.recipes.settings
 
-    @property
+    @cached_property
     def known_networks(self) -> list[Known]:
         return known_networks(self.settings, self.recipes.frame_length, self.classes, self.plugins)
 
