@@ -42,6 +42,8 @@ class Reading:
     axes: str | None = None
     class_names: tuple[str, ...] = ()
     needs_labels: bool = True
+    keep_offset: bool = False
+    """Leave unsigned arrays as they are stored, as the runs of formats 1 to 3 read them."""
     verify_checksums: bool = False
     progress: Progress = lambda done, total: None
     """Is told of the bytes read, where opening has to read whole files."""
@@ -67,6 +69,8 @@ class Description:
     """For each frame, an index into `classes`. Only frames to classify can be UNLABELLED."""
     found: list[str]
     """The format, and each thing that was worked out from the file, for the user to check."""
+    left_out: list[str] = field(default_factory=list)
+    """Each part of the source that is not used, and why. Every command shows these."""
     snrs: NDArray[np.float64] | None = None
     """For each frame, its signal-to-noise ratio in dB."""
     groups: Rows | None = None
