@@ -39,6 +39,7 @@ class Reading:
     snrs_from: str | None = None
     no_snrs: bool = False
     label_file: Path | None = None
+    snr_file: Path | None = None
     axes: str | None = None
     class_names: tuple[str, ...] = ()
     needs_labels: bool = True
