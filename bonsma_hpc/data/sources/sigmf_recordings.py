@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from bonsma_hpc.data import layout
 from bonsma_hpc.data.names import folded
 from bonsma_hpc.data.sources.labels import number_names
+from bonsma_hpc.data.sources.sigmf_paths import DATA, META, files_of, is_sigmf
 from bonsma_hpc.data.sources.source import (
     DEFAULT_FRAME_LENGTH,
     UNLABELLED,
@@ -32,7 +33,7 @@ from bonsma_hpc.data.sources.source import (
 from bonsma_hpc.data.sources.tuner import Band, tune
 from bonsma_hpc.errors import BadInput
 
-META, DATA = ".sigmf-meta", ".sigmf-data"
+__all__ = ["DATA", "META", "files_of", "is_sigmf", "read_recordings"]
 _Index = Annotated[int, Field(ge=0)]
 
 
@@ -110,7 +111,11 @@ class BurstFrames:
             yield as_frames(samples.reshape(-1, length)[wanted - wanted[0]])
 
 
-def read_recordings(path: Path, files: list[Path], reading: Reading) -> Source:
+def read_recordings(path: Path, paths: list[Path], reading: Reading) -> Source:
+    """`paths` is any mix of those that `is_sigmf` accepts."""
+    files = sorted({file for given in paths for file in files_of(given) if file.suffix == META})
+    if not files:
+        raise LayoutError(f"it has no {META} file beside it.")
     length = reading.frame_length or DEFAULT_FRAME_LENGTH
     bursts: list[_Burst] = []
     rates: dict[float | None, Path] = {}
