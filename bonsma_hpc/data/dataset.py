@@ -83,6 +83,7 @@ class DataSet(Description):
             labels=labels,
             snrs=None if self.snrs is None else self.snrs[indices],
             groups=None if self.groups is None else from_zero(self.groups[indices]),
+            bursts=None,
             pieces=tuple(Piece(p.store, rows, False) for p, rows in self._rows_by_piece(indices)),
         )
 

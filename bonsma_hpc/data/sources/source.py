@@ -60,6 +60,17 @@ class FrameStore(Protocol):
         """Yield the frames at the ascending `rows`, in new arrays of bounded size."""
 
 
+@dataclass(frozen=True)
+class Burst:
+    """A stretch of a recording. Its place is counted in the samples of the file."""
+
+    file: Path
+    start: int
+    length: int
+    frames: range
+    """The source's frames that were cut from it. There are none if it is shorter than one."""
+
+
 @dataclass(eq=False, kw_only=True)
 class Description:
     """Everything about some frames but their samples."""
@@ -78,6 +89,8 @@ class Description:
     """For each frame, the recording that it came from, counted from 0."""
     symmetries: frozenset[str] = frozenset()
     sample_rate: float | None = None
+    bursts: list[Burst] | None = None
+    """Where in its recordings the frames lie, in order. Arrays of frames do not say."""
     generator: str | None = None
     """The file's attribute of that name, which `signal_facts` reads."""
     simultaneous: set[tuple[str, str]] = field(default_factory=set)
