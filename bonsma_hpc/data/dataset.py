@@ -18,7 +18,6 @@ from bonsma_hpc.data.sources.source import (
     Rows,
     Source,
     from_zero,
-    import_option,
 )
 from bonsma_hpc.data.stretches import GAP, stretches
 from bonsma_hpc.errors import BadInput
@@ -119,23 +118,10 @@ class DataSet(Description):
 def open_dataset(path: Path, reading: Reading | None = None) -> DataSet:
     """Read and check everything in a labelled source except the frames' values."""
     source = open_source(path, reading or Reading())
-    dataset = _whole(path, source)
+    dataset = as_dataset(path, source)
     return dataset.in_stretches() if source.neighbours_overlap else dataset
 
 
-def open_frames(path: Path, frame_length: int) -> DataSet:
-    """Every frame, with a label or without, for a model that takes `frame_length` samples."""
-    source = open_source(path, Reading(frame_length=frame_length, needs_labels=False))
-    if source.frame_length != frame_length:
-        cut = f"Cut them with {import_option(f'--frame-length {frame_length}')}."
-        remedy = cut if source.frame_length > frame_length else "Give longer ones."
-        raise BadInput(
-            f"{path} has frames of {source.frame_length} samples, and the model takes "
-            f"{frame_length}. {remedy}"
-        )
-    return _whole(path, source)
-
-
-def _whole(path: Path, source: Source) -> DataSet:
+def as_dataset(path: Path, source: Source) -> DataSet:
     description = {field.name: getattr(source, field.name) for field in fields(Description)}
     return DataSet(path, (Piece(source.store, np.arange(source.frames)),), **description)

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from bonsma_hpc.data.dataset import DataSet, open_frames
+from bonsma_hpc.data.dataset import DataSet
 from bonsma_hpc.data.names import find_name
 from bonsma_hpc.data.sources.source import UNLABELLED, Progress
+from bonsma_hpc.data.to_classify import open_frames
 from bonsma_hpc.deploy.conditions import in_words
 from bonsma_hpc.deploy.runtimes import Classifier
 from bonsma_hpc.errors import BadInput

@@ -8,10 +8,11 @@ import pytest
 import scipy.io
 from data_files import as_complex, frames_of, names_of, noise, python2_pickle, write_mat73
 
-from bonsma_hpc.data.dataset import open_dataset, open_frames
+from bonsma_hpc.data.dataset import open_dataset
 from bonsma_hpc.data.scan import scan
 from bonsma_hpc.data.sources.source import Reading
 from bonsma_hpc.data.split import split_frames
+from bonsma_hpc.data.to_classify import open_frames
 from bonsma_hpc.errors import BadInput
 
 KEYS = [("AM-DSB", -20), ("AM-DSB", 2), ("QPSK", -20), ("QPSK", 2)]

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from data_files import as_complex, frames_of, names_of, noise
 
-from bonsma_hpc.data.dataset import open_dataset, open_frames
+from bonsma_hpc.data.dataset import open_dataset
 from bonsma_hpc.data.sources.source import Reading
+from bonsma_hpc.data.to_classify import open_frames
 from bonsma_hpc.errors import BadInput
 
 FRAMES = noise(4, 16, 2)

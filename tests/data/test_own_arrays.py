@@ -8,8 +8,9 @@ import scipy.io
 from data_files import as_complex, frames_of, names_of, noise, write_mat73
 
 from bonsma_hpc.data import layout
-from bonsma_hpc.data.dataset import open_dataset, open_frames
+from bonsma_hpc.data.dataset import open_dataset
 from bonsma_hpc.data.sources.source import Reading
+from bonsma_hpc.data.to_classify import open_frames
 from bonsma_hpc.errors import BadInput
 
 FRAMES = (noise(12, 16, 2) * 100).round()

@@ -3,10 +3,11 @@ import pytest
 from data_files import as_complex, burst, frames_of, names_of, noise, write_recording
 
 from bonsma_hpc.data import layout
-from bonsma_hpc.data.dataset import open_dataset, open_frames
+from bonsma_hpc.data.dataset import open_dataset
 from bonsma_hpc.data.importing import shaped
 from bonsma_hpc.data.sources.source import UNLABELLED, Reading
 from bonsma_hpc.data.stretches import GAP, stretches
+from bonsma_hpc.data.to_classify import open_frames
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.settings.schema import DataSettings
 
