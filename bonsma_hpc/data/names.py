@@ -5,6 +5,8 @@ import re
 from collections.abc import Collection, Iterable
 
 MOST_LISTED = 30
+MOST_LEFT_OUT_LISTED = 5
+LONGEST_SHOWN = 100
 
 
 def folded(name: str) -> str:
@@ -33,7 +35,19 @@ def suggestion(typed: str, names: Collection[str]) -> str:
     return f"Did you mean {by_letters[close[0]]!r}?" if close else f"It has {listed(names)}."
 
 
-def listed(names: Iterable[str]) -> str:
-    quoted = [repr(name) for name in names]
-    more = f" and {len(quoted) - MOST_LISTED:,} more" if len(quoted) > MOST_LISTED else ""
-    return (", ".join(quoted[:MOST_LISTED]) or "nothing") + more
+def listed(names: Iterable[str], most: int = MOST_LISTED) -> str:
+    every = list(names)
+    more = f" and {len(every) - most:,} more" if len(every) > most else ""
+    return (", ".join(map(quoted, every[:most])) or "nothing") + more
+
+
+def quoted(name: str) -> str:
+    """In quotes and on one line, and without its middle if it is long."""
+    half = LONGEST_SHOWN // 2
+    return repr(name if len(name) <= LONGEST_SHOWN else f"{name[:half]}...{name[-half:]}")
+
+
+def tally(names: Collection[str], noun: str, why: str) -> list[str]:
+    """The entry for `left_out`, if there are any names: "2 files, not SigMF: 'a', 'b'"."""
+    count = f"{len(names):,} {noun}{'s' * (len(names) > 1)}"
+    return [f"{count}, {why}: {listed(names, MOST_LEFT_OUT_LISTED)}"] if names else []

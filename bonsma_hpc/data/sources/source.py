@@ -43,6 +43,8 @@ class Reading:
     axes: str | None = None
     class_names: tuple[str, ...] = ()
     needs_labels: bool = True
+    from_flags: bool = False
+    """The command has these flags. If not, a refusal that names one says which command does."""
     keep_offset: bool = False
     """Leave unsigned arrays as they are stored, as the runs of formats 1 to 3 read them."""
     verify_checksums: bool = False
