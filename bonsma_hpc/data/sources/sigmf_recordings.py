@@ -3,34 +3,29 @@
 import json
 import warnings
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from bonsma_hpc.data import layout
-from bonsma_hpc.data.names import folded
-from bonsma_hpc.data.sources.labels import number_names
+from bonsma_hpc.data.sources.burst_frames import (
+    Signal,
+    cut_into_frames,
+    with_neighbours,
+    without_repeats,
+)
+from bonsma_hpc.data.sources.sample_file import SampleFile
 from bonsma_hpc.data.sources.sigmf_paths import DATA, META, files_of, is_sigmf
 from bonsma_hpc.data.sources.source import (
-    DEFAULT_FRAME_LENGTH,
-    UNLABELLED,
-    Frames,
     LayoutError,
     Reading,
-    Rows,
     Source,
-    as_frames,
     blaming,
-    from_zero,
-    import_option,
-    runs_of,
 )
-from bonsma_hpc.data.sources.tuner import Band, tune
+from bonsma_hpc.data.sources.stored_files import Stored
+from bonsma_hpc.data.sources.tuner import Band
 from bonsma_hpc.errors import BadInput
 
 __all__ = ["DATA", "META", "files_of", "is_sigmf", "read_recordings"]
@@ -73,57 +68,22 @@ class _Metadata(BaseModel):
     annotations: list[_Annotation] = []
 
 
-@dataclass(frozen=True, slots=True)
-class _Burst:
-    recording: int
-    start: int
-    stop: int
-    label: str
-    """Empty where there is none."""
-    band: Band
-    neighbours: frozenset[Band] = frozenset()
-
-
-@dataclass(frozen=True)
-class BurstFrames:
-    path: Path
-    files: list[Path]
-    bursts: list[_Burst]
-    frame_length: int
-
-    def counts(self) -> Rows:
-        return np.array([(burst.stop - burst.start) // self.frame_length for burst in self.bursts])
-
-    def read(self, rows: Rows) -> Iterator[Frames]:
-        length, firsts = self.frame_length, np.cumsum([0, *self.counts()])
-        owners = np.searchsorted(firsts, rows, side="right") - 1
-        places = rows - firsts[owners]
-        opened, recording = None, None
-        for run in runs_of(owners * firsts[-1] + places // layout.rows_per_block(16 * length)):
-            burst, wanted = self.bursts[owners[run.start]], places[run]
-            with blaming(self.files[burst.recording]):
-                if recording is None or opened != burst.recording:
-                    opened, (_, recording) = burst.recording, _open(self.files[burst.recording])
-                start, stop = (burst.start + int(at) * length for at in (wanted[0], wanted[-1] + 1))
-                samples = tune(
-                    recording, burst.start, range(start, stop), burst.band.centre, burst.neighbours
-                )
-            yield as_frames(samples.reshape(-1, length)[wanted - wanted[0]])
-
-
 def read_recordings(path: Path, paths: list[Path], reading: Reading) -> Source:
     """`paths` is any mix of those that `is_sigmf` accepts."""
     files = sorted({file for given in paths for file in files_of(given) if file.suffix == META})
     if not files:
         raise LayoutError(f"it has no {META} file beside it.")
-    length = reading.frame_length or DEFAULT_FRAME_LENGTH
-    bursts: list[_Burst] = []
+    recordings = []
+    bursts: list[Signal] = []
     rates: dict[float | None, Path] = {}
     for number, file in enumerate(files):
         with blaming(file):
             metadata, recording = _open(file, reading.verify_checksums)
-            own = _without_repeats(_bursts(number, metadata, recording.sample_count))
-            bursts += _with_neighbours(list(own))
+            own = without_repeats(list(_bursts(number, metadata, recording.sample_count)))
+            bursts += with_neighbours(own)
+            component = np.dtype(_component(metadata.whole.datatype)).str
+            stored, segments = Stored.whole(recording.data_file), ((0, recording.data_offset),)
+            recordings.append(SampleFile(file, stored, component, recording.sample_count, segments))
         rates.setdefault(metadata.whole.sample_rate, file)
         reading.progress(number + 1, len(files))
     if len(rates) > 1:
@@ -138,41 +98,23 @@ def read_recordings(path: Path, paths: list[Path], reading: Reading) -> Source:
     wanted = [burst for burst in bursts if burst.label or not reading.needs_labels]
     if not wanted:
         raise LayoutError("no annotation has a `core:label`. Give each burst its class there.")
-    kept = [burst for burst in wanted if burst.stop - burst.start >= length]
-    if not kept:
-        longest = max(burst.stop - burst.start for burst in wanted)
-        remedy = f" Give a shorter {import_option('--frame-length')}." * reading.needs_labels
-        raise LayoutError(
-            f"its longest burst has {longest} samples, and a frame takes {length}.{remedy}"
-        )
-
-    store = BurstFrames(path, files, kept, length)
-    classes, known = number_names([burst.label for burst in kept if burst.label])
-    labels = np.full(len(kept), UNLABELLED)
-    labels[[bool(burst.label) for burst in kept]] = known
-    shifted = sum(burst.band.centre != 0 for burst in kept)
-    found = [
-        f"SigMF: recordings {len(files):,}, bursts {len(kept):,}, shifted to baseband {shifted:,}",
-        f"Cut into frames of {length:,} samples"
-        + " (--frame-length sets this)" * (not reading.frame_length),
-    ]
-    if crowded := sum(bool(burst.neighbours) for burst in kept):
-        found.append(f"Other annotated signals are filtered out of {crowded:,} bursts")
-    if unlabelled := len(bursts) - len(wanted):
-        found.append(f"Left out, without a label: {unlabelled:,} annotations or recordings")
-    if short := Counter(burst.label for burst in wanted if burst.stop - burst.start < length):
-        tally = ", ".join(f"{count:,} of {label!r}" for label, count in short.items())
-        found.append(f"Left out, shorter than a frame: {tally}")
-    return Source(
-        store=store,
-        frame_length=length,
-        classes=classes,
-        labels=np.repeat(labels, store.counts()),
-        found=found,
-        groups=np.repeat(from_zero(np.array([burst.recording for burst in kept])), store.counts()),
-        sample_rate=next(iter(rates)),
-        simultaneous={(classes[a], classes[b]) for a, b in _simultaneous(kept, labels.tolist())},
+    source = cut_into_frames(path, recordings, wanted, reading)
+    source.sample_rate = next(iter(rates))
+    shifted = sum(burst.band.centre != 0 for burst in wanted)
+    source.found.insert(
+        0,
+        f"SigMF: recordings {len(files):,}, bursts {len(wanted):,}, "
+        f"shifted to baseband {shifted:,}",
     )
+    if unlabelled := len(bursts) - len(wanted):
+        source.left_out.append(f"Without a label: {unlabelled:,} annotations or recordings")
+    return source
+
+
+def _component(datatype: str) -> Any:
+    from sigmf.sigmffile import dtype_info
+
+    return dtype_info(datatype)["component_dtype"]
 
 
 def _open(file: Path, verify_checksum: bool = False) -> tuple[_Metadata, Any]:
@@ -215,7 +157,7 @@ def _open(file: Path, verify_checksum: bool = False) -> tuple[_Metadata, Any]:
     return metadata, recording
 
 
-def _bursts(number: int, metadata: _Metadata, samples: int) -> Iterator[_Burst]:
+def _bursts(number: int, metadata: _Metadata, samples: int) -> Iterator[Signal]:
     """A recording without annotations is one burst. None crosses from one capture to the next."""
     captures = sorted(metadata.captures, key=lambda capture: capture.sample_start)
     captures = captures or [_Capture()]
@@ -234,7 +176,7 @@ def _bursts(number: int, metadata: _Metadata, samples: int) -> Iterator[_Burst]:
         while index < len(captures) and edges[index] < stop:
             band = _band(note, captures[index], metadata.whole.sample_rate)
             start, end = max(first, edges[index]), min(stop, edges[index + 1])
-            yield _Burst(number, start, end, note.label or "", band)
+            yield Signal(number, start, end, note.label or "", band)
             index += 1
 
 
@@ -264,43 +206,3 @@ def _band(note: _Annotation, capture: _Capture, rate: float | None) -> Band:
         f"{where} is centred on {centre:,.10g} Hz, outside the recorded {tuned:,.10g} ± "
         f"{rate / 2:,.10g} Hz. Correct its edges, or the capture's `core:frequency`."
     )
-
-
-def _without_repeats(bursts: Iterator[_Burst]) -> Iterator[_Burst]:
-    """In time order. Samples that are annotated twice as the same signal are taken once."""
-    reached: dict[tuple[str, float], int] = {}
-    for burst in sorted(bursts, key=lambda burst: burst.start):
-        signal = folded(burst.label), round(burst.band.centre, 9)
-        if burst.stop > (start := max(burst.start, reached.get(signal, 0))):
-            reached[signal] = burst.stop
-            yield replace(burst, start=start)
-
-
-def _with_neighbours(bursts: list[_Burst]) -> Iterator[_Burst]:
-    """Of one recording, in time order. Neighbours are on the air together, at other frequencies."""
-    near: list[set[Band]] = [set() for _ in bursts]
-    on_air: list[int] = []
-    for at, burst in enumerate(bursts):
-        on_air = [other for other in on_air if bursts[other].stop > burst.start]
-        for other in on_air:
-            if burst.band.is_clear_of(bursts[other].band):
-                near[at].add(bursts[other].band)
-                near[other].add(burst.band)
-        on_air.append(at)
-    return (replace(b, neighbours=frozenset(n)) for b, n in zip(bursts, near, strict=True))
-
-
-def _simultaneous(bursts: list[_Burst], labels: list[int]) -> set[tuple[int, int]]:
-    pairs = set()
-    reached: dict[int, tuple[int, int]] = {}
-    timeline = sorted(
-        zip(bursts, labels, strict=True), key=lambda pair: (pair[0].recording, pair[0].start)
-    )
-    for burst, label in timeline:
-        if label != UNLABELLED:
-            going_on = [
-                other for other, end in reached.items() if end > (burst.recording, burst.start)
-            ]
-            pairs |= {(min(label, other), max(label, other)) for other in going_on}
-            reached[label] = max(reached.get(label, (0, 0)), (burst.recording, burst.stop))
-    return pairs

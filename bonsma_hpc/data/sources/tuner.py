@@ -1,11 +1,12 @@
 """Takes one signal out of a wider recording."""
 
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from bonsma_hpc.data.sources.sample_file import ReadSamples
 
 # Together they give about 60 dB, reached within 1/256 of the sample rate.
 _REACH, _KAISER_BETA = 466, 5.7
@@ -22,12 +23,29 @@ class Band(NamedTuple):
     def centre(self) -> float:
         return (self.lower + self.upper) / 2
 
-    def is_clear_of(self, other: "Band") -> bool:
-        return max(self.lower - other.upper, other.lower - self.upper) >= _TRANSITION
+
+def stop_bands(own: Band, others: NDArray[np.float64]) -> bytes:
+    """The edges of what to filter out: the recorded part of each band that is clear of `own`.
+
+    They are bytes so that they are small, and can be a key to the filter.
+    """
+    lower, upper = others[np.argsort(others[:, 0])].T
+    is_clear = np.maximum(own.lower - upper, lower - own.upper) >= _TRANSITION
+    # The spectrum is a circle, so a filter at one edge also reaches the other.
+    lower = np.maximum(lower, max(-0.5, min(own.upper, 0.5) - 1 + _TRANSITION))
+    upper = np.minimum(upper, min(0.5, max(own.lower, -0.5) + 1 - _TRANSITION))
+    if not (wanted := is_clear & (lower <= upper)).any():
+        return b""
+    lower = lower[wanted] - _TRANSITION / 2
+    upper = np.maximum.accumulate(upper[wanted]) + _TRANSITION / 2
+    apart = lower[1:] > upper[:-1]
+    edges = np.stack([lower[np.append(True, apart)], upper[np.append(apart, True)]], axis=1)
+    edges[-1, 1] = min(edges[-1, 1], edges[0, 0] + 1)
+    return edges.tobytes()
 
 
 def tune(
-    recording: Any, origin: int, span: range, centre: float, neighbours: frozenset[Band]
+    read: ReadSamples, count: int, origin: int, span: range, centre: float, neighbours: bytes
 ) -> NDArray[Any]:
     """The samples of `span`, less `neighbours`, shifted by an oscillator that starts at `origin`.
 
@@ -36,8 +54,8 @@ def tune(
     would write the annotation's width, and so the class, into the noise.
     """
     reach = _REACH if neighbours else 0
-    first, last = max(0, span.start - reach), min(recording.sample_count, span.stop + reach)
-    samples = np.asarray(recording.read_samples(first, last - first))
+    first, last = max(0, span.start - reach), min(count, span.stop + reach)
+    samples: NDArray[Any] = read(first, last)
     with np.errstate(invalid="ignore"):
         if neighbours:
             from scipy.signal import oaconvolve  # Slow, and every trainer imports this package.
@@ -52,20 +70,10 @@ def tune(
 
 
 @lru_cache(maxsize=256)
-def _band_stop(bands: frozenset[Band]) -> NDArray[np.complex128]:
+def _band_stop(edges: bytes) -> NDArray[np.complex128]:
     times = np.arange(-_REACH, _REACH + 1)
     taps = (times == 0).astype(complex)
-    for band in _merged(Band(low - _TRANSITION / 2, up + _TRANSITION / 2) for low, up in bands):
+    for band in map(Band._make, np.frombuffer(edges).reshape(-1, 2).tolist()):
         width = band.upper - band.lower
         taps -= width * np.sinc(width * times) * np.exp(2j * np.pi * band.centre * times)
     return np.asarray(taps * np.kaiser(len(times), _KAISER_BETA))
-
-
-def _merged(bands: Iterable[Band]) -> list[Band]:
-    merged: list[Band] = []
-    for band in sorted(bands):
-        if merged and band.lower <= merged[-1].upper:
-            merged[-1] = merged[-1]._replace(upper=max(band.upper, merged[-1].upper))
-        else:
-            merged.append(band)
-    return merged
