@@ -8,11 +8,13 @@ from typing import Any, ClassVar, Generic
 
 from numpy.random import Generator
 
+from bonsma_hpc.algorithms.interruption import allow_interruption
 from bonsma_hpc.algorithms.protocol import Asking, Evaluate, Generation, Scored, Search
 from bonsma_hpc.algorithms.sharing import survivors
 from bonsma_hpc.algorithms.size_limit import SizeLimit
 from bonsma_hpc.algorithms.termination import LAST_GENERATION, hausdorff_distance
 from bonsma_hpc.keys import generator_for
+from bonsma_hpc.networks.network import Network
 from bonsma_hpc.settings.schema import SearchSettings
 from bonsma_hpc.spaces.space import Genome, Space
 
@@ -98,7 +100,7 @@ class Evolution(ABC, Generic[Genome]):
 
     def _claim(self, genome: Genome) -> bool:
         """Whether its network is new to this search. From now on it is not."""
-        name = self._space.network(genome).id
+        name = self._network(genome).id
         is_new = name not in self._asked
         self._asked.add(name)
         return is_new
@@ -113,8 +115,12 @@ class Evolution(ABC, Generic[Genome]):
             yield population[first], population[second], rng
 
     def _train(self, genomes: Sequence[Genome]) -> Asking[Population[Genome]]:
-        scores: list[Scored] = yield Evaluate([self._space.network(genome) for genome in genomes])
+        scores: list[Scored] = yield Evaluate([self._network(genome) for genome in genomes])
         return [Individual(*pair) for pair in zip(genomes, scores, strict=True)]
+
+    def _network(self, genome: Genome) -> Network:
+        allow_interruption()
+        return self._space.network(genome)
 
     def _rng(self, generation: int, place: int, purpose: str | int) -> Generator:
         return generator_for(self._seed, generation, place, purpose)

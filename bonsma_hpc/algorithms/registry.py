@@ -108,10 +108,11 @@ def known_networks(
 def fitted(given: Baseline | Network, frame_length: int, classes: int) -> Network:
     build = BASELINES[given] if isinstance(given, str) else given.refitted
     try:
-        return build(frame_length, classes)
+        (network := build(frame_length, classes)).check()
     except ValueError as error:
         name = given if isinstance(given, str) else given.id
         raise BadInput(f"The network {name} does not fit this data: {error}.") from error
+    return network
 
 
 def _plugin(name: str, plugins: Plugins) -> Callable[..., Any]:

@@ -53,19 +53,14 @@ def survivors(
         settings.sharing_exponent,
     )
     crowding = np.ones(len(group))
-    left = list(range(len(group)))
+    errors, diverged = np.array([s.error for s in group]), np.array([s.diverged for s in group])
+    sizes = np.array([s.size(settings.objective) for s in group])
+    levels, is_picked = np.array(tiers or [0] * len(group)), np.zeros(len(group), bool)
     picked: list[int] = []
-    while left and len(picked) < settings.population:
-        best = min(
-            left,
-            key=lambda at: (
-                group[at].diverged,
-                tiers[at] if tiers else 0,
-                group[at].error * crowding[at],
-                group[at].size(settings.objective),
-            ),
-        )
-        left.remove(best)
+    for _ in range(min(len(group), settings.population)):
+        # The last key counts most, and of equals the first is taken.
+        best = int(np.lexsort((sizes, errors * crowding, levels, diverged, is_picked))[0])
+        is_picked[best] = True
         picked.append(best)
         crowding += overlap[best]
     return picked

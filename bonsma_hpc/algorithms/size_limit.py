@@ -6,6 +6,7 @@ from typing import Generic
 
 from numpy.random import Generator
 
+from bonsma_hpc.algorithms.interruption import allow_interruption
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.settings.schema import SearchSettings
 from bonsma_hpc.spaces.space import Genome, Space
@@ -17,6 +18,7 @@ class SizeLimit(Generic[Genome]):
     settings: SearchSettings
 
     def admits(self, genome: Genome) -> bool:
+        allow_interruption()
         network, banned = self.space.network(genome), self.space.banned
         return self.settings.admits(network) and not (banned and banned & network.parts)
 
@@ -34,6 +36,11 @@ class SizeLimit(Generic[Genome]):
                 f"No network fits: the last of {self.settings.trials} draws from the space used "
                 f"{used}. Allow that in space.activations, space.views or space.layers, or raise "
                 "search.trials."
+            )
+        if not network.is_within_limits:
+            raise BadInput(
+                "No network fits: even the smallest that a search can start from on this data is "
+                "past the limits in docs/networks.md. Use shorter frames, or another space."
             )
         raise BadInput(
             "No network fits: the smallest that a search can start from on this data has "

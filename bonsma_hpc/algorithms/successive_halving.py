@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.random import Generator
 
 from bonsma_hpc.algorithms.bonsma import Bonsma, Candidate
@@ -21,7 +22,7 @@ from bonsma_hpc.algorithms.surrogate import Surrogate
 from bonsma_hpc.settings.schema import SearchSettings
 from bonsma_hpc.spaces.space import Genome
 
-# The master breeds between its heartbeats, so a huge rung gets fewer proposals for each place.
+# Workers are idle while the master breeds, so a huge rung gets fewer proposals for each place.
 _MOST_PROPOSALS = 1024
 _PATIENCE = 4
 
@@ -64,7 +65,7 @@ class HalvingBonsma(Bonsma[Genome]):
         """Returns the promoted with their full scores. The candidates become the short rung."""
         scores: list[Scored] = yield Evaluate(
             [individual.scored.network for individual in promoted],
-            short=[self._space.network(genome) for _, genome in candidates],
+            short=[self._network(genome) for _, genome in candidates],
         )
         full, short = scores[: len(promoted)], scores[len(promoted) :]
         self._short_scores |= {scored.network.id: scored for scored in short}
@@ -105,7 +106,7 @@ class HalvingBonsma(Bonsma[Genome]):
                 break
             rng = self._rng(generation, place, "novelty")
             for _ in range(self._settings.trials):
-                if (name := self._space.network(genome).id) not in taken:
+                if (name := self._network(genome).id) not in taken:
                     break
                 genome = self._limit.mutate(genome, rng)
             failures += name in taken
@@ -117,7 +118,7 @@ class HalvingBonsma(Bonsma[Genome]):
         """Those that the surrogate chooses for the short rung."""
         if self._per_place == 1:
             return proposals
-        by_network = {self._space.network(genome): (parent, genome) for parent, genome in proposals}
+        by_network = {self._network(genome): (parent, genome) for parent, genome in proposals}
         new = [network for network in by_network if network.id not in self._short_scores]
         if not new:
             return proposals[: self._rung_size]
@@ -152,10 +153,12 @@ def deficits(
     """
     everyone = [*candidates, *population]
     floor = settings.race_floor * max(scored.accuracy for scored in everyone)
+    accuracies = np.array([scored.accuracy for scored in everyone])
+    sizes = np.array([scored.size(settings.objective) for scored in everyone])
+    identities = np.array([id(scored) for scored in everyone])
 
     def deficit(scored: Scored) -> float:
-        size = scored.size(settings.objective)
-        rivals = (s for s in everyone if s is not scored and s.size(settings.objective) <= size)
-        return max([floor, *(rival.accuracy for rival in rivals)]) - scored.accuracy
+        is_rival = (sizes <= scored.size(settings.objective)) & (identities != id(scored))
+        return float(accuracies.max(where=is_rival, initial=floor)) - scored.accuracy
 
     return [math.inf if scored.diverged else deficit(scored) for scored in candidates]

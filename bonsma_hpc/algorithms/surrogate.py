@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
+from bonsma_hpc.algorithms.interruption import allow_interruption
 from bonsma_hpc.algorithms.protocol import Scored
 from bonsma_hpc.networks.layers import Conv
 from bonsma_hpc.networks.network import Network
@@ -28,6 +29,7 @@ _DECIMALS = 6
 
 def traits_of(network: Network) -> Traits:
     """A place for a network of any space, near those with like layers and sizes."""
+    allow_interruption()
     counts: Counter[str] = Counter()
     widths: list[int] = []
     for node, footprint in zip(network.nodes[:-1], network.footprints[1:], strict=False):
@@ -58,8 +60,8 @@ class Surrogate:
         self._best_by_size: dict[int, float] = {}
 
     def learn(self, scores: Sequence[Scored]) -> None:
+        self._known.extend((traits_of(s.network), s.accuracy) for s in scores[-_REMEMBERED:])
         for scored in scores:
-            self._known.append((traits_of(scored.network), scored.accuracy))
             size = scored.size(self._settings.objective)
             self._best_by_size[size] = max(scored.accuracy, self._best_by_size.get(size, 0))
 

@@ -19,7 +19,14 @@ from bonsma_hpc.runs.record import read_record
 def as_path(given: object, keyword: str) -> Path:
     if not isinstance(given, str | os.PathLike):
         raise BadInput(f"{keyword} must be a path, and not this {type(given).__name__}.")
-    return Path(given).expanduser()
+    try:
+        path = Path(given).expanduser()
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.stat()
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or str(error).rstrip(".")
+        raise BadInput(f"{keyword} {str(given)[:200]!r} cannot be opened: {cause}.") from error
+    return path
 
 
 @contextmanager

@@ -2,15 +2,16 @@
 
 import difflib
 import os
+import reprlib
 from collections.abc import Mapping
-from functools import reduce
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
 from bonsma_hpc.algorithms.registry import Plugins
 from bonsma_hpc.api.arrays import as_path
 from bonsma_hpc.api.plugins import is_plugin, register
-from bonsma_hpc.api.results import FoundNetwork, Run, load_run
+from bonsma_hpc.api.results import FoundNetwork, load_run
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.logs import Log
 from bonsma_hpc.master.options import (
@@ -26,9 +27,10 @@ from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.record import presets_of, read_record
 from bonsma_hpc.runs.study_record import read_study
 from bonsma_hpc.settings.loading import Choices, overlay, read_choices, respelled
-from bonsma_hpc.settings.network_file import read_network
+from bonsma_hpc.settings.network_file import parse_network, read_network
 from bonsma_hpc.settings.schema import Settings
 from bonsma_hpc.settings.study import Study, StudyFile, parse_study
+from bonsma_hpc.settings.text_file import MAX_NESTING, too_deep
 
 Command = Literal["search", "train", "compare"]
 
@@ -37,6 +39,8 @@ _OPTIONS: dict[Command, type] = {
     "train": TrainOptions,
     "compare": CompareOptions,
 }
+
+_MOST_ITEMS = 100_000
 
 log = Log(__name__)
 
@@ -89,21 +93,35 @@ def _check_keywords(command: Command, options: Mapping[str, Any]) -> None:
             raise BadInput(f"{name} must be a function, such as an event's is_set, not {value!r}.")
 
 
-def _plain(value: Any, plugins: dict[str, Plugin], key: str = "") -> Any:
+def _plain(value: Any, plugins: dict[str, Plugin], key: str = "", level: int = 0) -> Any:
     """As TOML would give it. A plug-in goes into `plugins`, and leaves its name."""
+    if level > MAX_NESTING:
+        raise too_deep("A setting")
     if is_plugin(key, value):
         return register(key, value, plugins)
     if isinstance(value, Mapping):
         table: Choices = {}
         for dotted, item in value.items():
-            *sections, name = str(dotted).split(".")
-            place = reduce(lambda outer, section: outer.setdefault(section, {}), sections, table)
-            place[name] = _plain(item, plugins, name)
+            name, dot, rest = str(dotted).partition(".")
+            _put(table, name, _plain({rest: item} if dot else item, plugins, name, level + 1))
         return table
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, list | tuple | range):
-        return [_plain(item, plugins, key) for item in value]
+        if value[_MOST_ITEMS:]:
+            raise BadInput(f"The list for {key} is too long: the limit is {_MOST_ITEMS:,} items.")
+        return [_plain(item, plugins, key, level + 1) for item in value]
     return str(value) if key in ("classes", "exclude_classes") and type(value) is int else value
+
+
+def _put(table: Choices, name: str, value: Any) -> None:
+    """Dotted names and a dictionary may each give a part of one section."""
+    if name not in table:
+        table[name] = value
+    elif isinstance(table[name], dict) and isinstance(value, dict):
+        for inner, item in value.items():
+            _put(table[name], inner, item)
+    else:
+        raise BadInput(f"{name} is set twice in config. Keep one.")
 
 
 def _with_networks(choices: Choices, folder: Path, stored: Settings | None) -> Choices:
@@ -125,20 +143,21 @@ def _with_networks(choices: Choices, folder: Path, stored: Settings | None) -> C
 
 def _path(given: object, folder: Path) -> Path | None:
     if isinstance(given, str | os.PathLike) and str(given).strip().lower() not in BASELINES:
-        return folder / Path(given).expanduser()
+        return as_path(folder / as_path(given, "The network"), "The network")
     return None
 
 
 def _network(given: object, folder: Path) -> object:
-    if isinstance(given, Run) or not isinstance(
-        given, str | os.PathLike | Network | FoundNetwork | dict
-    ):
-        raise BadInput(f"A network is a name, a file, a Network or one of a front, not {given!r}.")
     if path := _path(given, folder):
         return read_network(path)
     if isinstance(given, str | os.PathLike):
         return str(given).strip().lower()
-    return given.network if isinstance(given, FoundNetwork) else given
+    if isinstance(given, FoundNetwork):
+        return given.network
+    if isinstance(given, Network | dict):
+        return parse_network(asdict(given) if isinstance(given, Network) else given, "The network")
+    shown = reprlib.repr(given)
+    raise BadInput(f"A network is a name, a file, a Network or one of a front, not {shown}.")
 
 
 def _networks(source: object, folder: Path) -> list[object]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any, Literal, Unpack, overload
 
+from bonsma_hpc.algorithms.interruption import interrupted_by
 from bonsma_hpc.api.arrays import as_file, as_path
 from bonsma_hpc.api.choices import Command, read_request
 from bonsma_hpc.api.results import FoundNetwork, Run, load_run
@@ -21,6 +22,10 @@ from bonsma_hpc.master.preflight import Request, check_request
 from bonsma_hpc.master.stopping import StopConditions
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.planning.dry_run import Estimate, estimate
+from bonsma_hpc.planning.memory_limits import (
+    require_batches_within_limits,
+    require_room_for_trainers,
+)
 from bonsma_hpc.planning.rehearsal import warn_of_idle_workers
 
 Given = File | Network | FoundNetwork
@@ -126,19 +131,22 @@ def _run(
     network: Given | None = None,
 ) -> Run | Estimate:
     # Only the master looks at the options, so that a mistake is reported once.
-    with as_master(), ExitStack() as files:
+    with as_master(), ExitStack() as stack:
         run = as_path(folder, "The run folder")
         chosen, test_data = job_options(options), options.get("test_data")
-        stop = StopConditions(float(chosen["time_limit"] or 0), options.get("should_stop"))
+        stop = StopConditions(float(chosen["time_limit"] or 0), options.get("should_stop"), dry_run)
+        stack.enter_context(interrupted_by(stop.tick))
         choices, study, plugins = read_request(command, run, options, network)
-        path = files.enter_context(as_file(data, run, "data"))
+        path = stack.enter_context(as_file(data, run, "data"))
         test_path = None
         if test_data is not None:
-            test_path = files.enter_context(as_file(test_data, run, "test_data"))
+            test_path = stack.enter_context(as_file(test_data, run, "test_data"))
         request = Request(run, path, choices, test_path, study, plugins, chosen)
         job = check_request(request, stop.tick)
+        require_batches_within_limits(job.searches())
         sharing = job.settings.training.threads, chosen["trainers_per_gpu"]
         pool = make_pool(chosen["device"], chosen["workers"], stop.tick, *sharing)
+        require_room_for_trainers(pool.slots)
         warn_of_idle_workers(job.searches(), len(pool.slots), stop.tick)
         if dry_run:
             setup = job.pool_setup(None)

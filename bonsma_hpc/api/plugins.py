@@ -15,6 +15,7 @@ from bonsma_hpc.algorithms.protocol import Evaluate, Generation, Scored, Search
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.master.options import Plugin
 from bonsma_hpc.networks.layers import Layer
+from bonsma_hpc.networks.limits import PastLimit
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.networks.network import NetworkBuilder as PlainBuilder
 from bonsma_hpc.settings.names import PLUGIN
@@ -103,7 +104,8 @@ def _allowed(given: object, space: Space[Any], settings: SearchSettings) -> Netw
         raise BadInput(f"A plug-in's network uses {banned}, which [space] does not allow.")
     if not settings.admits(network):
         sizes = f"{network.parameters:,} parameters and {network.macs:,} MACs"
-        raise BadInput(f"A plug-in's network has {sizes}: it is over a size cap.")
+        bound = "a size cap" if network.is_within_limits else "the limits in docs/networks.md"
+        raise BadInput(f"A plug-in's network has {sizes}: it is over {bound}.")
     return network
 
 
@@ -115,6 +117,8 @@ def _fitting(given: object, frame_length: int, classes: int) -> Network:
             raise ValueError(
                 f"the data has {classes} classes, and frames of {frame_length} samples"
             )
-    except ValueError as error:
+    except PastLimit:
+        pass  # Like any network over a cap, it is not admitted.
+    except (ValueError, TypeError) as error:
         raise BadInput(f"A plug-in's network cannot be trained: {error}.") from error
     return given

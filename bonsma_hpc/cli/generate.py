@@ -13,6 +13,8 @@ from bonsma_hpc.errors import BadInput
 from bonsma_hpc.signals import settings
 from bonsma_hpc.signals.settings import as_typed
 
+_MAX_PER_CELL = 10_000_000
+
 FRAMES = "Frames (field set only)"
 CHANNEL = "Channel (any set)"
 _HELP = {
@@ -66,7 +68,7 @@ def generate(
         ),
     ] = settings.DEFAULT_SET,
     per_cell: Annotated[
-        int, typer.Option(help="Frames for each class and SNR.")
+        int, typer.Option(help="Frames for each class and SNR.", max=_MAX_PER_CELL)
     ] = settings.DEFAULT_PER_CELL,
     seed: Annotated[
         int, typer.Option(help="The same seed gives the same frames.")

@@ -48,6 +48,9 @@ def main() -> None:
             raise
         if end.code:
             exit_status, message = BadInput.exit_status, "The options are not valid: see above."
+    except MemoryError:
+        exit_status, message = 1, "Out of memory. Give the command more, and run it again."
+        print(message, file=sys.stderr, flush=True)
     except Exception as error:
         exit_status, message = getattr(error, "exit_status", 1), explain(error)
         if isinstance(error, CommandError | OSError):

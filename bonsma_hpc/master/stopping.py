@@ -9,12 +9,18 @@ from bonsma_hpc.errors import Stopped
 
 class StopConditions:
     def __init__(
-        self, time_limit: float | None = None, should_stop: Callable[[], object] | None = None
+        self,
+        time_limit: float | None = None,
+        should_stop: Callable[[], object] | None = None,
+        is_dry_run: bool = False,
     ) -> None:
         self._script = SlurmScript()
         self._began = time.monotonic()
         self._time_limit = time_limit
         self._should_stop = should_stop
+        self._sequel = (
+            "A dry run keeps nothing" if is_dry_run else "The same command goes on from here"
+        )
 
     @property
     def elapsed(self) -> float:
@@ -22,7 +28,7 @@ class StopConditions:
 
     def tick(self) -> None:
         if reason := self._reason():
-            raise Stopped(f"Stopped {reason}. The same command goes on from here.")
+            raise Stopped(f"Stopped {reason}. {self._sequel}.")
 
     def _reason(self) -> str | None:
         if self._script.beat() and self._script.asks_to_stop():

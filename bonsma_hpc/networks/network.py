@@ -7,8 +7,9 @@ from functools import cached_property
 from pydantic import ConfigDict, with_config
 
 from bonsma_hpc.keys import digest
+from bonsma_hpc.networks import limits
 from bonsma_hpc.networks.layers import Activate, Activation, Dense, Layer, Norm
-from bonsma_hpc.networks.shapes import Footprint, Shape
+from bonsma_hpc.networks.shapes import Footprint, Shape, require_count
 from bonsma_hpc.networks.signal_layers import VIEWS, FilterBank
 
 
@@ -86,10 +87,19 @@ class Network:
                     parts.add("iq")
         return parts
 
+    @cached_property
+    def is_within_limits(self) -> bool:
+        try:
+            limits.require_few_layers(node.layer for node in self.nodes)
+            self._require_small()
+        except limits.PastLimit:
+            return False
+        return True
+
     def check(self) -> None:
-        """Raise ValueError, naming the node, unless the network can be built and trained."""
-        if self.frame_length < 1:
-            raise ValueError(f"frame_length must be at least 1, not {self.frame_length}")
+        """Raise ValueError, naming the node or the limit, unless it can be built and trained."""
+        require_count("frame_length", self.frame_length)
+        limits.require_few_layers(node.layer for node in self.nodes)
         known, over_time = [Footprint(Shape(self.frame_length, 2))], [True]
         for number, node in enumerate(self.nodes, 1):
             try:
@@ -101,6 +111,7 @@ class Network:
         read = {source for node in self.nodes for source in node.inputs}
         if unread := set(range(1, len(self.nodes))) - read:
             raise ValueError(f"no node reads the output of node {min(unread)}")
+        self._require_small()
 
     def refitted(self, frame_length: int, classes: int) -> "Network":
         """The same layers for other data. Raises ValueError if they do not fit it."""
@@ -108,6 +119,11 @@ class Network:
         network = Network(frame_length, (*self.nodes[:-1], output))
         network.check()
         return network
+
+    def _require_small(self) -> None:
+        limits.require_within("parameters", self.parameters, limits.MAX_PARAMETERS)
+        limits.require_within("entries in fixed matrices", self.constants, limits.MAX_CONSTANTS)
+        limits.require_within("activations a frame", self.activations, limits.MAX_ACTIVATIONS)
 
     def _output_layer(self) -> Dense:
         layer = self.nodes[-1].layer if self.nodes else None

@@ -2,7 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from numbers import Integral
 from typing import Any, NamedTuple
+
+MAX_FRAME_LENGTH = 1_048_576
+"""No kernel, stride or other whole number of a layer may be larger either."""
 
 
 class Shape(NamedTuple):
@@ -50,10 +54,19 @@ class BaseLayer:
         """Raise ValueError for what a layer written by hand can get wrong, beyond its shapes."""
         for field in fields(self):
             value = getattr(self, field.name)
-            if field.type is int and value < 1:
-                raise ValueError(f"{field.name} must be at least 1, not {value}")
+            if field.type is int:
+                require_count(field.name, value)
             if field.name == "initial_weights" and value and value[1] < 0:
                 raise ValueError("the deviation in initial_weights must not be negative")
+
+
+def require_count(name: str, value: int) -> None:
+    if not isinstance(value, Integral):
+        raise ValueError(f"{name} must be a whole number, not {value!r}")
+    if value < 1:
+        raise ValueError(f"{name} must be at least 1, not {value}")
+    if value > MAX_FRAME_LENGTH:
+        raise ValueError(f"{name} is {value:,}, and the limit is {MAX_FRAME_LENGTH:,}")
 
 
 def require_i_and_q(source: Shape) -> None:

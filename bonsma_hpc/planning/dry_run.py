@@ -3,21 +3,19 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 from operator import attrgetter
 
 from bonsma_hpc.cluster.placement import count_devices
 from bonsma_hpc.cluster.pool import Pool, PoolSetup, Tick
 from bonsma_hpc.cluster.scheduler import Scheduler
-from bonsma_hpc.errors import BadInput
 from bonsma_hpc.logs import Log
 from bonsma_hpc.planning.cost_model import CostModel
-from bonsma_hpc.planning.rehearsal import duration, rehearse
+from bonsma_hpc.planning.rehearsal import duration, plans_of
 from bonsma_hpc.trials.messages import Ready
 from bonsma_hpc.trials.search_spec import SearchSpec
 from bonsma_hpc.trials.trial import Trial
 
-_MOST_BATCHES = 5000
 _TIMED_NETWORKS = 6
 _TIMED_STEPS = 50
 
@@ -56,12 +54,8 @@ def estimate(
         trainers = list(scheduler.start_trainers(setup, tick).values())
         specs = searches(trainers)
         arms = {spec.arm: spec for spec in specs}
-        most = _MOST_BATCHES if specs[0].plugins else None  # Only a plug-in can be endless.
-        plans = {arm: list(islice(rehearse(spec, tick), most)) for arm, spec in arms.items()}
-        if any(len(batches) == most for batches in plans.values()):
-            raise BadInput("The search has no end in sight, and so no cost. Set search.max_work.")
-        searched = {arm: list(chain(*batches[:-1])) for arm, batches in plans.items()}
-        by_size = sorted(chain(*searched.values()), key=attrgetter("network.macs"))
+        plans, finals = zip(*(plans_of(spec, tick) for spec in arms.values()), strict=True)
+        by_size = sorted(chain(*(plan.trials for plan in plans)), key=attrgetter("network.macs"))
         stride = max(1, len(by_size) // _TIMED_NETWORKS)
         given = chain(*(spec.given_trials for spec in arms.values()))
         samples = [_briefly(trial) for trial in (*by_size[stride // 2 :: stride], *given)]
@@ -75,11 +69,11 @@ def estimate(
         hardware=", ".join(sorted({trainer.hardware for trainer in trainers})),
         workers=workers,
         devices=count_devices(pool.slots),
-        trainings=seeds * len(by_size),
-        work={arm: sum(t.work for t in trials) for arm, trials in searched.items() if trials},
-        search_seconds=duration([each[:-1] for each in plans.values()], seeds, workers, costs),
-        final_trainings=seeds * sum(len(batches[-1]) for batches in plans.values()),
-        final_seconds=duration([each[-1:] for each in plans.values()], seeds, workers, costs),
+        trainings=round(seeds * sum(plan.scale * len(plan.trials) for plan in plans)),
+        work={arm: plan.work for arm, plan in zip(arms, plans, strict=True) if plan.trials},
+        search_seconds=duration(plans, seeds, workers, costs),
+        final_trainings=seeds * sum(len(plan.trials) for plan in finals),
+        final_seconds=duration(finals, seeds, workers, costs),
     )
 
 

@@ -1,28 +1,56 @@
 """Runs a search on made-up results, to see what it asks for and how many workers it can use."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Generator, Sequence
 from itertools import islice
 from statistics import median
+from typing import NamedTuple
 
+from bonsma_hpc.algorithms.interruption import allow_interruption
+from bonsma_hpc.algorithms.termination import LAST_GENERATION
 from bonsma_hpc.cluster.pool import Tick
+from bonsma_hpc.errors import BadInput
 from bonsma_hpc.keys import generator_for
 from bonsma_hpc.logs import Log
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.planning.cost_model import CostModel
+from bonsma_hpc.settings.names import PLUGIN
 from bonsma_hpc.trials.search_loop import SearchLoop
 from bonsma_hpc.trials.search_spec import SearchSpec
 from bonsma_hpc.trials.trial import Result, Trial
 
 Batches = Sequence[Sequence[Trial]]
 
+_FEW_GENERATIONS = 4
+# A dry run rehearses generations until they have had this many members, and scales up from there.
+_MOST_MEMBERS = 1000
 # A plug-in need not heed the limit on generations.
-_MOST_GENERATIONS, _MOST_BATCHES = 4, 20
+_FEW_BATCHES, _MOST_BATCHES = 20, 5000
 _REHEARSALS = 7
 _LARGE_POPULATION = 100
 _POOR_SHARE, _GOOD_SHARE = 0.7, 0.85
 
 log = Log(__name__)
+
+
+class Plan(NamedTuple):
+    """Batches that are trained one after another."""
+
+    batches: Batches
+    scale: float = 1.0
+    """How many times as long the whole is, if these are only its beginning."""
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [trial for batch in self.batches for trial in batch]
+
+    @property
+    def work(self) -> float:
+        return self.scale * sum(trial.work for trial in self.trials)
+
+    def seconds(self, workers: int, costs: CostModel) -> float:
+        return self.scale * sum(costs.makespan(batch, workers) for batch in self.batches)
 
 
 def made_up_accuracy(network: Network, short: bool) -> float:
@@ -33,21 +61,42 @@ def made_up_accuracy(network: Network, short: bool) -> float:
 
 def rehearse(spec: SearchSpec, tick: Tick = lambda: None) -> Generator[list[Trial], None, None]:
     """The new trials of each batch. The last batch is the final training, and may be empty."""
-    loop = SearchLoop(spec)
+    return _rehearse(SearchLoop(spec), spec, tick)
+
+
+def plans_of(spec: SearchSpec, tick: Tick) -> tuple[Plan, Plan]:
+    """The search and its final training, in bounded time however many generations it has."""
+    search = spec.settings.search
+    members = max(search.population, search.offspring or 0)
+    generations = min(search.generations, max(_FEW_GENERATIONS, _MOST_MEMBERS // members))
+    if is_plugin := spec.settings.algorithm.startswith(PLUGIN):
+        generations = search.generations
+    loop = SearchLoop(brief := spec.changed(spec.settings.seed, generations=generations))
+    *batches, finals = islice(_rehearse(loop, brief, tick), _MOST_BATCHES)
+    if is_plugin and not loop.reason and not spec.settings.network:
+        raise BadInput("The search has no end in sight, and so no cost. Set search.max_work.")
+    scale = (search.generations + 1) / (generations + 1) if loop.reason == LAST_GENERATION else 1
+    if search.max_work and scale > 1:
+        scale = min(scale, search.max_work / Plan(batches).work)
+    return Plan(batches, scale), Plan([finals])
+
+
+def _rehearse(loop: SearchLoop, spec: SearchSpec, tick: Tick) -> Generator[list[Trial], None, None]:
     for batch in [] if spec.settings.network else loop:
         tick()
-        accuracies = (made_up_accuracy(t.network, t.stage == "short") for t in batch)
-        yield loop.tell(batch, [Result(validation_accuracy=accuracy) for accuracy in accuracies])
+        yield loop.tell(batch, [_made_up_result(trial) for trial in batch])
     yield loop.final_trials()
 
 
-def duration(searches: Sequence[Batches], seeds: int, workers: int, costs: CostModel) -> float:
+def _made_up_result(trial: Trial) -> Result:
+    allow_interruption()
+    return Result(validation_accuracy=made_up_accuracy(trial.network, trial.stage == "short"))
+
+
+def duration(searches: Sequence[Plan], seeds: int, workers: int, costs: CostModel) -> float:
     """Searches that share a pool take as long as all their work, or as the slowest of them."""
-
-    def alone(count: int) -> list[float]:
-        return [sum(costs.makespan(batch, count) for batch in batches) for batches in searches]
-
-    return max(*alone(workers), seeds * sum(alone(1)) / workers)
+    slowest = max(plan.seconds(workers, costs) for plan in searches)
+    return max(slowest, seeds * sum(plan.seconds(1, costs) for plan in searches) / workers)
 
 
 def warn_of_idle_workers(specs: Sequence[SearchSpec], workers: int, tick: Tick) -> None:
@@ -61,9 +110,11 @@ def warn_of_idle_workers(specs: Sequence[SearchSpec], workers: int, tick: Tick) 
     for seed in range(count):
         whole = [_briefly_rehearsed(spec, seed, tick) for spec in arms]
         # Beside searches that are cut short here, a baseline's one training would seem too long.
-        rehearsals.append([batches[:-1] for batches in whole if batches[:-1]] or whole)
+        searches = [batches[:-1] for batches in whole if batches[:-1]] or whole
+        rehearsals.append([Plan(batches) for batches in searches])
 
     def busy_share(size: int) -> float:
+        tick()
         seeds = len(specs) // len(arms)
         return median(
             duration(each, seeds, 1, costs) / (size * duration(each, seeds, size, costs))
@@ -71,7 +122,7 @@ def warn_of_idle_workers(specs: Sequence[SearchSpec], workers: int, tick: Tick) 
         )
 
     if (share := busy_share(workers)) < _POOR_SHARE:
-        enough = next(size for size in range(workers, 0, -1) if busy_share(size) >= _GOOD_SHARE)
+        enough = bisect_left(range(1, workers), True, key=lambda n: busy_share(n) < _GOOD_SHARE)
         more_work = ", or raise --population, or run several seeds as a job array"
         log.warning(
             "This job will keep its %d workers busy only about %.0f%% of the time. To spare "
@@ -83,6 +134,6 @@ def warn_of_idle_workers(specs: Sequence[SearchSpec], workers: int, tick: Tick) 
 
 def _briefly_rehearsed(spec: SearchSpec, seed: int, tick: Tick) -> Batches:
     """The surrogate is slow, and hardly changes the sizes of batches."""
-    generations = min(spec.settings.search.generations, _MOST_GENERATIONS)
+    generations = min(spec.settings.search.generations, _FEW_GENERATIONS)
     brief = spec.changed(seed, generations=generations, screening=1)
-    return list(islice(rehearse(brief, tick), _MOST_BATCHES))
+    return list(islice(rehearse(brief, tick), _FEW_BATCHES))

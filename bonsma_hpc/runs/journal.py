@@ -29,7 +29,7 @@ def read_events(path: Path) -> Iterator[Event]:
                 if entry.pop("crc") != _checksum(entry):
                     raise ValueError("wrong checksum")
                 yield _EVENTS.validate_python(entry)
-            except (ValueError, KeyError, TypeError, AttributeError):
+            except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
                 log.warning("Line %d of %s is damaged and is ignored", number, path)
 
 

@@ -11,10 +11,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 import psutil
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from bonsma_hpc.errors import BadInput, CommandError
 from bonsma_hpc.logs import Log
@@ -32,7 +32,7 @@ class LeaseLost(CommandError):
 
 class Holder(BaseModel):
     host: str
-    pid: int
+    pid: Annotated[int, Field(ge=0, lt=2**31)]
     process_space: str
     """Two processes can look each other up only if this is the same."""
     started: float
@@ -87,10 +87,11 @@ class Claim:
         self.number = max(_numbers(folder), default=0)
         self.holder: Holder | None = None
         self.touched = 0.0
+        path = folder / str(self.number)
         # Opening the file, unlike stat alone, gets past NFS's attribute cache.
-        with suppress(FileNotFoundError, ValidationError), (folder / str(self.number)).open() as f:
-            self.touched = os.fstat(f.fileno()).st_mtime
-            self.holder = Holder.model_validate_json(f.read())
+        with suppress(FileNotFoundError, ValidationError), path.open("rb") as file:
+            self.touched = os.fstat(file.fileno()).st_mtime
+            self.holder = Holder.model_validate_json(file.read())
 
     def is_over(self, after_seconds: float) -> bool:
         stale = time.time() - self.touched > after_seconds
@@ -102,7 +103,7 @@ def is_held(folder: Path) -> bool:
 
 
 def _numbers(folder: Path) -> list[int]:
-    return [int(path.name) for path in folder.iterdir() if path.name.isdigit()]
+    return [int(path.name) for path in folder.iterdir() if path.name.isdecimal()]
 
 
 class Lease:

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import reprlib
 import tomllib
 from collections.abc import Iterator, Mapping
 from functools import reduce
@@ -13,33 +14,36 @@ from pydantic import BaseModel, ValidationError
 
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.settings.schema import DEFAULT_PRESET, PRESETS, Presets, Settings
+from bonsma_hpc.settings.text_file import MAX_NESTING, read_text, require_shallow, too_deep
 
 Choices = dict[str, Any]
 """What the user chose, nested as in the TOML file."""
 
-MAX_FILE_BYTES = 1_000_000
+# The parser's time and memory grow with the square of a dotted key's depth.
+_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*){{{MAX_NESTING}}}""")
 _BUDGET_UNITS = {"steps", "epochs"}
 _UNQUOTED = ("int_type", "float_type")
 
 
 def read_choices(path: Path, schema: type[BaseModel] = Settings) -> Choices:
+    text = read_text(path, "settings file", " --config takes TOML.")
+    if _DEEP_KEY.search(text):
+        raise too_deep(path)
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise BadInput(f"{path} is too large to be a settings file: --config takes TOML.")
-        text = path.read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")
         typed = tomllib.loads(text)
-    except OSError as error:
-        raise BadInput(f"Cannot read the settings file {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except tomllib.TOMLDecodeError as error:
+    except RecursionError:
+        raise too_deep(path) from None
+    except ValueError as error:
         raise BadInput(
             f"{path} is not valid TOML: {error}.{_line_at_fault(text, error)}"
         ) from error
+    require_shallow(typed, path)
     return respelled(typed, schema)
 
 
-def _line_at_fault(text: str, error: tomllib.TOMLDecodeError) -> str:
+def _line_at_fault(text: str, error: ValueError) -> str:
+    if not isinstance(error, tomllib.TOMLDecodeError):  # A number of thousands of digits.
+        return ""
     place = re.search(r"at line (\d+)", str(error))
     line = text.split("\n")[int(place[1]) - 1 if place else -1].strip()
     return f' It reads {line[:80]!r}. Write values like 3, true or "fast".'
@@ -137,7 +141,7 @@ def _explain(problem: Mapping[str, Any]) -> str:
         return f"{name} must be a section: write [{name}] above its settings."
     is_quoted = isinstance(problem["input"], str) and problem["type"] in _UNQUOTED
     remedy = ", without quotes" if is_quoted else ""
-    return f"Setting {name} = {problem['input']!r}: {problem['msg'].lower()}{remedy}."
+    return f"Setting {name} = {reprlib.repr(problem['input'])}: {problem['msg'].lower()}{remedy}."
 
 
 def _suggest(name: str) -> str:

@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from bonsma_hpc.networks.layers import KINDS, Activation
+from bonsma_hpc.networks.limits import MAX_BRANCHES
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.networks.signal_layers import VIEWS
 from bonsma_hpc.settings.names import PLUGIN, Algorithm, SpaceKind
@@ -28,8 +29,14 @@ Symmetry = Literal["negation", "conjugation", "rotation"]
 Objective = Literal["parameters", "macs"]
 Schedule = Literal["constant", "cosine"]
 
-Count = Annotated[int, Field(ge=1, strict=True)]
-CountOrZero = Annotated[int, Field(ge=0, strict=True)]
+MAX_SEED = 2**128
+# A cap may be set out of reach, but NumPy must be able to hold it.
+_MAX_COUNT = 2**63 - 1
+_MAX_STEPS, _MAX_EPOCHS, _MAX_GENERATIONS = 10**9, 10**6, 10**9
+
+Seed = Annotated[int, Field(ge=0, le=MAX_SEED, strict=True)]
+Count = Annotated[int, Field(ge=1, le=_MAX_COUNT, strict=True)]
+CountOrZero = Annotated[int, Field(ge=0, le=_MAX_COUNT, strict=True)]
 Fraction = Annotated[float, Field(ge=0, le=1, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 NotNegative = Annotated[float, Field(ge=0, strict=True)]
@@ -61,7 +68,7 @@ class SearchSettings(Section):
 
     population: Annotated[Count, Field(ge=2, le=1000)] = 6
     offspring: Annotated[Count, Field(le=1000)] | None = None
-    generations: CountOrZero = 10
+    generations: Annotated[CountOrZero, Field(le=_MAX_GENERATIONS)] = 10
     objective: Objective = "parameters"
     max_parameters: Count = 100_000
     max_macs: Count | None = None
@@ -101,11 +108,12 @@ class SearchSettings(Section):
         return self
 
     def admits(self, network: Network) -> bool:
-        """Whether it is within all three size caps."""
+        """Whether it is within all three size caps, and the limits on any network."""
         return (
             network.parameters <= self.max_parameters
             and network.macs <= (self.max_macs or network.macs)
             and network.activations <= self.max_activations * network.frame_length
+            and network.is_within_limits
         )
 
 
@@ -117,7 +125,7 @@ class SpaceSettings(Section):
     max_blocks: Annotated[Count, Field(ge=2)] = 10
     max_dense_layers: Annotated[CountOrZero, Field(le=100)] = 4
     max_length: Annotated[Count, Field(ge=3)] = 20
-    max_width: Count = 32
+    max_width: Annotated[Count, Field(le=MAX_BRANCHES)] = 32
     max_depth: Annotated[Count, Field(le=100)] = 4
     max_channels: Annotated[Count, Field(ge=4)] = 140
     dense_probability: Fraction = 0.4
@@ -152,8 +160,8 @@ class SpaceSettings(Section):
 class Budget(Section):
     """How long a training is, in steps or in epochs."""
 
-    steps: CountOrZero | None = None
-    epochs: CountOrZero | None = None
+    steps: Annotated[CountOrZero, Field(le=_MAX_STEPS)] | None = None
+    epochs: Annotated[CountOrZero, Field(le=_MAX_EPOCHS)] | None = None
 
     @model_validator(mode="after")
     def _check_one_unit(self) -> Self:
@@ -163,8 +171,8 @@ class Budget(Section):
 
 
 class TrainingSettings(Budget):
-    steps: Count | None = None
-    epochs: Count | None = None
+    steps: Annotated[Count, Field(le=_MAX_STEPS)] | None = None
+    epochs: Annotated[Count, Field(le=_MAX_EPOCHS)] | None = None
     batch_size: Count | None = None
     learning_rate: Positive
     full_rate_parameters: CountOrZero = 0
@@ -211,8 +219,8 @@ class Settings(Section):
     algorithm: Annotated[Algorithm | str, _or_plugin(Algorithm)] = "bonsma"
     network: GivenNetwork | None = None
     """If set, this network is trained and there is no search."""
-    seed: CountOrZero = 0
-    split_seed: CountOrZero = 0
+    seed: Seed = 0
+    split_seed: Seed = 0
     data: DataSettings = DataSettings()
     search: SearchSettings = SearchSettings()
     space: SpaceSettings = SpaceSettings()

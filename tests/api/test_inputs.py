@@ -78,7 +78,7 @@ def test_keywords_override_a_dictionary_of_settings(call):
         ({"data": (np.ones((9, 8, 2)), [0, 1])}, "`data`: Y has shape (2,)"),
         ({"data": ([[1j], [1j, 2j]], [0, 1])}, "no array"),
         ({"data": (np.ones((2, 8, 2)), ["a", None])}, "none may be missing"),
-        ({"start_from": "absent.json"}, "Cannot read the network absent.json"),
+        ({"start_from": "absent.json"}, "Cannot read the network file absent.json"),
         ({"start_from": KNOWN, "max_parameters": 100}, "Every network of --start-from is over"),
         ({"algorithm": lambda *_: (yield [1])}, "must yield Evaluate"),
         ({"algorithm": lambda *_: (yield bonsma.Evaluate(["cnn"]))}, "gave a str"),
