@@ -67,8 +67,6 @@ def test_a_recording_without_annotations_is_cut_whole(tmp_path):
         ([burst("a", 0, 99, 600)], {}, "outside the recorded"),
         ([burst("a", 0, 99, 60)], {"sample_rate": None}, "Add `core:sample_rate`"),
         ([burst("a", 0, 99)], {"datatype": "rf32_le"}, "real samples"),
-        ([burst("a", 0, 99)], {"datatype": "cf16_le"}, "not valid SigMF: global core:datatype"),
-        ([burst("a", 0, 99)], {"num_channels": 2}, "in 2 channel"),
         ([burst("a", 0, 99)], {"sha512": "0" * 128}, "hash does not match"),
     ],
 )

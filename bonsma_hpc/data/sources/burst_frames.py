@@ -164,8 +164,9 @@ def with_neighbours(signals: list[Signal]) -> list[Signal]:
             f"{at_once.max():,} signals are on the air at sample {starts[at_once.argmax()]:,}, and "
             f"the limit is {MOST_AT_ONCE:,}. Check their lengths, or annotate fewer."
         )
-    ends = np.searchsorted(starts, stops)
-    result, on_air = list(signals), np.empty(0, np.int64)
+    ends = np.asarray(np.searchsorted(starts, stops))
+    result = list(signals)
+    on_air: Rows = np.empty(0, np.int64)
     for at in np.flatnonzero((at_once > 1) | (ends > np.arange(1, len(order) + 1))).tolist():
         on_air = np.append(on_air[stops[on_air] > starts[at]], at)
         signal = signals[order[at]]

@@ -1,10 +1,14 @@
 """Which paths are SigMF, and which files each one stands for."""
 
-import json
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+
+from bonsma_hpc.data.sources.sigmf_metadata import Collection, checked, load
+from bonsma_hpc.data.sources.source import LayoutError
+from bonsma_hpc.data.sources.stored_files import Stored
 
 META, DATA, COLLECTION = ".sigmf-meta", ".sigmf-data", ".sigmf-collection"
 ARCHIVES = (".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip")
@@ -21,11 +25,32 @@ def files_of(path: Path) -> set[Path]:
     """All the files that `path` stands for. What is wrong with them shows when they are read."""
     files = set(leading_files(path))
     for collection in [file for file in files if file.name.endswith(COLLECTION)]:
-        with suppress(OSError, ValueError, RecursionError, KeyError, TypeError):
-            for stream in json.loads(collection.read_bytes())["collection"]["core:streams"]:
-                files.add(collection.parent / (stream["name"].removesuffix(META) + META))
+        with suppress(OSError, EOFError, LayoutError):
+            files.update(streams_of(collection, Stored.whole(collection)))
     data = {_samples_of(file) for file in files if file.name.endswith(META)}
-    return {file for file in files | data if file and file.exists()}
+    return {file for file in files | data | {path} if file and is_file(file)}
+
+
+def is_file(path: Path) -> bool:
+    """Metadata may give any text as a name, and one that is too long is an error to look for."""
+    with suppress(OSError):
+        return path.is_file()
+    return False
+
+
+def streams_of(collection: Path, stored: Stored) -> list[Path]:
+    """The metadata files that a collection names."""
+    streams = checked(Collection, load(stored)).collection.streams
+    return [collection.parent / (stream.name.removesuffix(META) + META) for stream in streams]
+
+
+def samples_beside(meta: Path, dataset: str, exists: Callable[[Path], bool]) -> Path:
+    """The file that `meta` describes, given its `core:dataset`. It may be missing."""
+    if dataset:
+        return meta.parent / dataset
+    stem = str(meta).removesuffix(META)
+    names = [stem + DATA, stem, *(f"{stem}.{suffix}" for suffix in _RAW.split())]
+    return next(filter(exists, map(Path, names)), Path(names[0]))
 
 
 def leading_files(path: Path) -> list[Path]:
@@ -45,14 +70,12 @@ def leading_files(path: Path) -> list[Path]:
 
 
 def _samples_of(meta: Path) -> Path | None:
-    if not meta.is_file():
+    if not is_file(meta):
         return None
-    with suppress(OSError, ValueError, RecursionError, KeyError, TypeError):
-        if named := json.loads(meta.read_bytes())["global"]["core:dataset"]:
-            return meta.parent / str(named)
-    stem = str(meta).removesuffix(META)
-    names = [stem + DATA, stem, *(f"{stem}.{suffix}" for suffix in _RAW.split())]
-    return next((Path(name) for name in names if Path(name).is_file()), None)
+    dataset = ""
+    with suppress(OSError, EOFError, LayoutError, KeyError, TypeError):
+        dataset = str(load(Stored.whole(meta))["global"]["core:dataset"] or "").strip()
+    return samples_beside(meta, dataset, is_file)
 
 
 def _describers(folder: Path) -> dict[Path, list[Path]]:

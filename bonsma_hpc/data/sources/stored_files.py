@@ -4,6 +4,7 @@ The sigmf library's archive reader takes one recording from an archive, and hold
 """
 
 import errno
+import hashlib
 import lzma
 import os
 import posixpath
@@ -19,6 +20,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, Self
 
+from bonsma_hpc.data import layout
 from bonsma_hpc.data.sources.source import LayoutError
 
 ReadBytes = Callable[[int, int], bytes]
@@ -40,13 +42,18 @@ class Stored:
     @contextmanager
     def opened(self) -> Iterator[ReadBytes]:
         if self.is_packed:
-            yield partial(self._read_packed, _unpacked(self.path))
+            unpacked = _unpacked(self.path)  # Its file stays open while it is held.
+            yield partial(self._read, unpacked.file)
         else:
             with self.path.open("rb", buffering=0) as file:
                 yield partial(self._read, file)
 
-    def _read_packed(self, unpacked: "_Unpacked", start: int, count: int) -> bytes:
-        return self._read(unpacked.file, start, count)
+    def sha512(self) -> str:
+        digest = hashlib.sha512()
+        with self.opened() as read:
+            for start in range(0, self.size, layout.BLOCK_BYTES):
+                digest.update(read(start, min(layout.BLOCK_BYTES, self.size - start)))
+        return digest.hexdigest()
 
     def _read(self, file: IO[bytes], start: int, count: int) -> bytes:
         content = os.pread(file.fileno(), count, self.first_byte + start)

@@ -23,6 +23,11 @@ class Band(NamedTuple):
     def centre(self) -> float:
         return (self.lower + self.upper) / 2
 
+    @property
+    def is_recorded(self) -> bool:
+        """Whether its middle is, give or take rounding."""
+        return abs(self.centre) <= 0.5 + 1e-9
+
 
 def stop_bands(own: Band, others: NDArray[np.float64]) -> bytes:
     """The edges of what to filter out: the recorded part of each band that is clear of `own`.
