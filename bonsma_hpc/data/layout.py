@@ -1,12 +1,12 @@
 """What the data format fixes, the limits on a source, and how much of a file is read at once."""
 
 from bonsma_hpc.data.sources.source import LayoutError
+from bonsma_hpc.networks.shapes import MAX_FRAME_LENGTH
 
 FORMAT_VERSION = 1
 SYMMETRIES = frozenset({"negation", "conjugation", "rotation"})
 
 MOST_FRAMES = 100_000_000
-LONGEST_FRAME = 1 << 20
 MOST_CLASSES = 10_000
 DEEPEST_NESTING = 32
 
@@ -20,7 +20,7 @@ def refuse_past_limits(
     """Every reader calls this with what a source declares, before making anything that large."""
     for count, limit, what, remedy in (
         (frames, MOST_FRAMES, "frames", "Give a part of it."),
-        (frame_length, LONGEST_FRAME, "samples in a frame", "Use shorter frames."),
+        (frame_length, MAX_FRAME_LENGTH, "samples in a frame", "Use shorter frames."),
         (classes, MOST_CLASSES, "classes", "Check that its labels are the frames' classes."),
         (nesting, DEEPEST_NESTING, "levels of nesting, or more", "Store it with fewer."),
     ):

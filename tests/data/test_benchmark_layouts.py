@@ -57,7 +57,7 @@ def test_a_pickle_runs_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ([FRAMES], "does not hold a dict"),
+        ([FRAMES], "not I/Q frames"),
         (CELLS | {(2, "AM"): FRAMES[0]}, r"must be \(class, SNR\)"),
         (CELLS | {("FM", 0): FRAMES[0, ..., :8]}, "frames of one length"),
         (CELLS | {("FM", 0): FRAMES[0, :, 0]}, "not I/Q frames"),

@@ -106,7 +106,6 @@ def test_frames_linked_from_another_file_are_not_mapped(write_file):
         ({"X": FRAMES[..., 0]}, r"shape \(12, 16\)"),
         ({"X": FRAMES[:0]}, "empty"),
         ({"Y": LABELS[:-1]}, r"Y has shape \(11,\), but X has shape \(12, 16, 2\)"),
-        ({"Y": np.arange(16) % 3}, "--axes"),
         ({"Y": [b"a", b" "] * 6}, "frame 1 has no label"),
         ({"Y": LABELS + 1, "classes": list("abcde")}, "from 0 or from 1.*--class-names"),
         ({"Y": np.eye(12)[:, :11]}, "row 11 of Y is not one-hot"),

@@ -1,5 +1,6 @@
 import gzip
 import pickle
+from dataclasses import replace
 
 import h5py
 import numpy as np
@@ -97,14 +98,23 @@ def test_axes_are_given_in_the_order_that_the_author_saw(write):
 
 
 def test_frames_without_labels_can_only_be_classified(write):
-    for stored in (FRAMES, as_complex(FRAMES).T, np.append(as_complex(FRAMES), [0, 0])):
+    for stored in (FRAMES, as_complex(FRAMES), np.append(as_complex(FRAMES), [0, 0])):
         source = open_frames(path := write(samples=stored), 16)
         assert np.array_equal(frames_of(source), FRAMES)
         assert (source.frames, source.classes) == (12, ())
         with pytest.raises(BadInput, match="no labels"):
             open_dataset(path)
-    with pytest.raises(BadInput, match=r"16 samples, and the model takes 8.*--frame-length 8"):
-        open_frames(write(X=FRAMES), 8)
+
+
+@pytest.mark.parametrize(
+    ("stored", "axes"),
+    [(as_complex(FRAMES).T, "samples,frames"), (FRAMES.transpose(1, 2, 0), "samples,iq,frames")],
+)
+def test_a_models_frame_length_turns_no_axes(write, stored, axes):
+    path, reading = write(samples=stored), Reading(frame_length=16, needs_labels=False)
+    with pytest.raises(BadInput, match=f"16 frames of 12 .*--axes {axes} for 12 frames of 16"):
+        open_dataset(path, reading)
+    assert np.array_equal(frames_of(open_dataset(path, replace(reading, axes=axes))), FRAMES)
 
 
 def test_a_truncated_file_is_refused(write):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +12,21 @@ import numpy as np
 
 from bonsma_hpc.data import layout
 from bonsma_hpc.data.sources.axes import FRAMES, IQ, OUR_AXES, SAMPLES, UNUSED, Axes
-from bonsma_hpc.data.sources.containers import HDF5, Arrays, Container
+from bonsma_hpc.data.sources.containers import HDF5, Container
 from bonsma_hpc.data.sources.source import (
     Frames,
     LayoutError,
+    Reading,
     Rows,
     as_frames,
     blaming,
     runs_of,
 )
+from bonsma_hpc.data.sources.stored import Arrays
 
 # Reading past this much that is not wanted is quicker than starting another read.
 _SKIPPED_BYTES = 256 << 10
+_SAMPLES_FOR_OFFSET = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Part:
     shape: tuple[int, ...]
     axes: Axes
     frames: int
+    offset: int = 0
+    """What unsigned samples hold for zero."""
 
 
 class ArrayFrames:
@@ -57,6 +62,29 @@ class ArrayFrames:
                 part = self._parts[owner]
                 yield from self._read_part(arrays[part.key], part, rows[run] - starts[owner])
 
+    def centre(self, arrays: Arrays, reading: Reading) -> list[str]:
+        """From now on, takes the offset out of unsigned samples. Returns the lines for `found`."""
+        if reading.keep_offset:
+            return []
+        self._parts = [
+            replace(part, offset=self._offset(arrays[part.key], part)) for part in self._parts
+        ]
+        offsets = sorted({part.offset for part in self._parts} - {0})
+        return [f"Unsigned samples: {offset:,} is taken as zero" for offset in offsets]
+
+    def _offset(self, array: Any, part: Part) -> int:
+        """Half of the converter's range. One of 12 bits, stored in 16, has its zero at 2,048."""
+        number = array.dtype[0] if array.dtype.names else array.dtype
+        if number.kind != "u":
+            return 0
+        bits: int = 8 * number.itemsize - 1
+        if number.itemsize > 1:
+            count = min(part.frames, -(-_SAMPLES_FOR_OFFSET // self._frame_length))
+            first = self._slice(array, part, 0, count)
+            if (written := first[first.any(axis=(1, 2))]).size:
+                bits = min(bits, round(math.log2(max(1, written.mean(dtype=float)))))
+        return 1 << bits
+
     def contiguous_offset(self) -> int | None:
         if self._container != HDF5 or [part.axes for part in self._parts] != [OUR_AXES]:
             return None
@@ -73,7 +101,8 @@ class ArrayFrames:
     @contextmanager
     def _arrays(self) -> Iterator[Arrays]:
         if self._loaded is not None:
-            yield self._loaded
+            with blaming(self.path):
+                yield self._loaded
             return
         with blaming(self.path), self._container.open(self.path, lambda *_: None) as arrays:
             if any(
@@ -91,7 +120,7 @@ class ArrayFrames:
         for run in runs_of(rows // layout.rows_per_block(row_bytes, chunk_rows) + np.cumsum(far)):
             start, stop = int(rows[run.start]), int(rows[run.stop - 1]) + 1
             try:
-                block = self._slice(array, part.axes, start, stop)
+                block = self._slice(array, part, start, stop)
             except OSError as error:
                 raise LayoutError(
                     f"frames {start} to {stop - 1} cannot be read ({error}). Copy the file again "
@@ -99,8 +128,8 @@ class ArrayFrames:
                 ) from error
             yield block if len(block) == run.stop - run.start else block[rows[run] - start]
 
-    def _slice(self, array: Any, axes: Axes, start: int, stop: int) -> Frames:
-        length = self._frame_length
+    def _slice(self, array: Any, part: Part, start: int, stop: int) -> Frames:
+        axes, length = part.axes, self._frame_length
         cuts = {
             FRAMES: slice(start, stop),
             SAMPLES: slice(None) if FRAMES in axes else slice(start * length, stop * length),
@@ -111,5 +140,9 @@ class ArrayFrames:
         block = array[tuple(cuts[role] for role in axes)]
         block = block.transpose([kept.index(role) for role in OUR_AXES if role in kept])
         if block.dtype.names:
-            block = np.stack([block["real"], block["imag"]], axis=-1)
+            block = np.stack([block[name] for name in block.dtype.names], axis=-1)
+        if part.offset:
+            block = block.reshape(-1, length, 2)
+            # A frame that was never written stays a frame of zeros.
+            block = block - float(part.offset) * block.any(axis=(1, 2), keepdims=True)
         return as_frames(block).reshape(-1, length, 2)

@@ -5,7 +5,8 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from bonsma_hpc.data.sources.source import LayoutError, import_option
+from bonsma_hpc.data.sources.source import LayoutError
+from bonsma_hpc.data.sources.stored import Stack, Unreadable, is_complex
 
 Axes = tuple[str, ...]
 """A role for each axis. Without FRAMES the array is one recording; without IQ it is complex."""
@@ -14,13 +15,8 @@ FRAMES, SAMPLES, IQ, UNUSED = "frames", "samples", "iq", "1"
 OUR_AXES = (FRAMES, SAMPLES, IQ)
 
 
-def is_complex(array: Any) -> bool:
-    """MATLAB stores a complex number as a pair of fields."""
-    return bool(array.dtype.kind == "c" or array.dtype.names == ("real", "imag"))
-
-
 def readings(array: Any) -> list[Axes]:
-    """Every way in which the array could be I/Q samples."""
+    """Every way in which the array could be I/Q samples. The first has frames before samples."""
     if not (is_complex(array) or array.dtype.kind in "iuf"):
         return []
     long = [axis for axis, size in enumerate(array.shape) if size != 1]
@@ -35,7 +31,13 @@ def readings(array: Any) -> list[Axes]:
         axes = tuple(role_of.get(axis, UNUSED) for axis in range(len(array.shape)))
         if IQ not in axes or size_of(IQ, axes, array) == 2:
             possible.append(axes)
-    return possible
+    if isinstance(array, Stack):  # A list holds frames, and not one sample of each.
+        possible = [axes for axes in possible if axes[0] != SAMPLES or FRAMES not in axes]
+    return sorted(possible, key=lambda axes: axes.index(SAMPLES) < _place(FRAMES, axes))
+
+
+def _place(role: str, axes: Axes) -> int:
+    return axes.index(role) if role in axes else -1
 
 
 def size_of(role: str, axes: Axes, array: Any) -> int:
@@ -49,9 +51,15 @@ def choose_axes(
     *,
     counts: Collection[int] = (),
     frame_length: int | None = None,
-    usual: Axes | None = None,
+    is_matlab: bool = False,
 ) -> Axes:
-    """`counts` are the numbers of frames that the labels allow. `usual` is a format's own order."""
+    """`counts` are the numbers of frames that the labels allow.
+
+    Without labels, frames come before samples. The `frame_length` that is wanted never chooses
+    another order: it only shows that the user must say.
+    """
+    if isinstance(array, Unreadable):
+        raise array.refusal
     described = f"{name} has shape {array.shape}"
     if 0 in array.shape:
         raise LayoutError(f"{name} is empty, with shape {array.shape}. Give a file with frames.")
@@ -63,21 +71,26 @@ def choose_axes(
     if given:
         typed = ",".join(re.findall(r"\w+", given.lower()))
         if not (matching := [axes for axes in possible if _as_option(axes) == typed]):
-            raise LayoutError(f"{described}, so --axes must be {_choices(possible)}, not {given}.")
+            choices = " or ".join(map(_as_option, possible))
+            raise LayoutError(f"{described}, so --axes must be {choices}, not {given}.")
         possible = matching
-    if usual in possible and size_of(SAMPLES, usual, array) > 2:
-        return usual
     if counts:
         fitting = [axes for axes in possible if size_of(FRAMES, axes, array) in counts]
         # With too few or too many labels, the caller can say so more clearly than we could.
         possible = fitting or possible[:1]
-    elif frame_length:
-        fitting = [axes for axes in possible if size_of(SAMPLES, axes, array) == frame_length]
-        possible = fitting or possible[:1]
-    if len(possible) > 1:
+    lengths = [size_of(SAMPLES, axes, array) for axes in possible]
+    if len(possible) == 1 or (possible[0] == OUR_AXES and lengths[0] > 2 and not is_matlab):
+        return possible[0]
+    # In MATLAB a frame is as often a column as a row.
+    is_in_doubt = frame_length in lengths[1:] or (is_matlab and frame_length != lengths[0])
+    if counts or is_in_doubt or lengths[0] <= 2:
+        ways = (
+            f"--axes {_as_option(axes)} for {size_of(FRAMES, axes, array):,} frames of {length:,} "
+            "samples"
+            for axes, length in zip(possible, lengths, strict=True)
+        )
         raise LayoutError(
-            f"{described}, which can be read in more than one way. Say which with "
-            f"{import_option('--axes')}: {_choices(possible)}."
+            f"{described}, which can be read in more than one way. Give {', or '.join(ways)}."
         )
     return possible[0]
 
@@ -89,7 +102,3 @@ def describe(name: str, array: Any, axes: Axes) -> str:
 
 def _as_option(axes: Axes) -> str:
     return ",".join(role for role in axes if role != UNUSED)
-
-
-def _choices(possible: list[Axes]) -> str:
-    return " or ".join(map(_as_option, possible))

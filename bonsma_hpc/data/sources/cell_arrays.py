@@ -1,4 +1,4 @@
-"""An array for each class and SNR: RadioML 2016's pickles, and the paper's authors' MAT files."""
+"""An array for each class, or each class and SNR: RadioML 2016, and the paper's authors' files."""
 
 import math
 import re
@@ -9,17 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bonsma_hpc.data.names import folded
+from bonsma_hpc.data.layout import refuse_past_limits
+from bonsma_hpc.data.names import folded, tally
 from bonsma_hpc.data.sources import axes as shapes
+from bonsma_hpc.data.sources import roles
 from bonsma_hpc.data.sources.array_frames import ArrayFrames, Part
 from bonsma_hpc.data.sources.axes import FRAMES, IQ, SAMPLES, Axes
-from bonsma_hpc.data.sources.containers import Arrays, Container
-from bonsma_hpc.data.sources.labels import number_names
-from bonsma_hpc.data.sources.safe_pickle import as_text
+from bonsma_hpc.data.sources.companions import unused_arrays
+from bonsma_hpc.data.sources.containers import Container
+from bonsma_hpc.data.sources.labels import merged_spellings, number_names
 from bonsma_hpc.data.sources.source import FrameStore, LayoutError, Reading, Source
+from bonsma_hpc.data.sources.stored import Arrays, as_text
 
 _AUTHORS_FIELD = re.compile(r"ds/(.+?)rer(neg)?(\d+)(?:rer\w+)?")
 _AUTHORS_ROWS = 14
+_RADIOML_2016_10A = (220_000, 128, 11)
 _RADIOML_AXES = (FRAMES, IQ, SAMPLES)
 # Distances between halves of frames that are scaled to unit length; float32 rounds at 1e-7.
 _SAME, _DIFFERENT = 1e-5, 1e-2
@@ -27,7 +31,7 @@ _SAME, _DIFFERENT = 1e-5, 1e-2
 
 class _Cell(NamedTuple):
     name: str
-    snr: float
+    snr: float | None
     key: Hashable
     axes: Axes
 
@@ -40,9 +44,50 @@ def is_authors(arrays: Arrays) -> bool:
     return any(_AUTHORS_FIELD.fullmatch(key) for key in arrays)
 
 
+def is_named_by_class(arrays: Arrays) -> bool:
+    """Several arrays of frames, most of them called after a modulation, and no labels."""
+    names = _arrays_of_frames(arrays)
+    known = [name for name in names if roles.is_modulation(name)]
+    # With a number for each signal, as in QPSK_17, the names are not those of classes.
+    are_classes = not any(re.search(r"[/.]|[_ -]\d+$", name) for name in names)
+    is_most = len(known) > max(1, len(names) / 2)
+    return is_most and are_classes and not roles.called(roles.LABELS | roles.FRAMES, arrays)
+
+
+def _arrays_of_frames(arrays: Arrays) -> list[str]:
+    possible = ((name, shapes.readings(array)) for name, array in arrays.items())
+    return [name for name, ways in possible if ways and FRAMES in ways[0]]
+
+
+def read_named_by_class(
+    path: Path, container: Container, arrays: Arrays, reading: Reading
+) -> Source:
+    cells = [
+        _Cell(
+            name,
+            None,
+            name,
+            shapes.choose_axes(
+                name,
+                arrays[name],
+                reading.axes,
+                is_matlab=container.is_matlab,
+                frame_length=reading.frame_length,
+            ),
+        )
+        for name in _arrays_of_frames(arrays)
+    ]
+    return _join(path, container, arrays, cells, "with an array for each class", reading)
+
+
 def read_radioml_2016(path: Path, container: Container, arrays: Arrays, reading: Reading) -> Source:
-    cells = [_radioml_cell(key, array, reading) for key, array in arrays.items()]
-    source = _join(path, container, arrays, cells, "in RadioML 2016's layout")
+    cells = [_radioml_cell(key, arrays[key], reading) for key in arrays if isinstance(key, tuple)]
+    source = _join(path, container, arrays, cells, "in RadioML 2016's layout", reading)
+    size = (source.frames, source.frame_length, len(source.classes))
+    if size == _RADIOML_2016_10A and "AM-SSB" in source.classes:
+        source.found.append(
+            "Shaped like RadioML 2016.10a, whose AM-SSB is only noise (--exclude-class drops it)"
+        )
     follows = _follows_on(source.store, source.frames)
     if follows.any():
         source.groups, source.neighbours_overlap = np.cumsum(~follows) - 1, True
@@ -50,24 +95,26 @@ def read_radioml_2016(path: Path, container: Container, arrays: Arrays, reading:
     return source
 
 
-def read_authors(path: Path, container: Container, arrays: Arrays) -> Source:
+def read_authors(path: Path, container: Container, arrays: Arrays, reading: Reading) -> Source:
     cells = [_authors_cell(key, array) for key, array in arrays.items() if key.startswith("ds/")]
-    source = _join(path, container, arrays, cells, "from the paper's authors' generator")
-    source.found.append("Only rows 0 and 1 are taken: the received I and Q")
+    source = _join(path, container, arrays, cells, "from the paper's authors' generator", reading)
+    source.found.append("Rows 0 and 1 are taken: the received I and Q")
+    if any(arrays[cell.key].shape[1:2] > (2,) for cell in cells):
+        source.left_out.append("The other rows of each array, among them the clean signal")
     return source
 
 
 def _radioml_cell(key: Any, array: Any, reading: Reading) -> _Cell:
     try:
-        name, snr = key if isinstance(key, tuple) else ()
+        name, snr = key
         if not isinstance(name, str | bytes | int) or not math.isfinite(snr := float(snr)):
             raise ValueError
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise LayoutError(f"it has the key {key!r}. Every key must be (class, SNR).") from error
     shape = array.shape
     if len(shape) == 3 and shape[1] == 2 < shape[2] and shapes.readings(array) and not reading.axes:
         return _Cell(as_text(name), snr, key, _RADIOML_AXES)
-    if not array.size:
+    if 0 in shape:
         return _Cell(as_text(name), snr, key, ())
     axes = shapes.choose_axes(
         repr(key), array, reading.axes, counts=() if reading.axes else shape[:1]
@@ -95,13 +142,18 @@ def _in_order(cells: list[_Cell], arrays: Arrays) -> list[_Cell]:
     filled = [cell for cell in cells if 0 not in arrays[cell.key].shape]
     if not filled:
         raise LayoutError("it has no array of frames for any class and SNR. Give a file that has.")
-    return sorted(filled, key=lambda cell: (folded(cell.name), cell.snr))
+    return sorted(filled, key=lambda cell: (folded(cell.name), cell.snr or 0))
 
 
 def _join(
-    path: Path, container: Container, arrays: Arrays, cells: list[_Cell], kind: str
+    path: Path,
+    container: Container,
+    arrays: Arrays,
+    every: list[_Cell],
+    kind: str,
+    reading: Reading,
 ) -> Source:
-    cells = _in_order(cells, arrays)
+    cells = _in_order(every, arrays)
     first, parts = cells[0], []
     length = shapes.size_of(SAMPLES, first.axes, arrays[first.key])
     for cell in cells:
@@ -115,17 +167,30 @@ def _join(
             Part(cell.key, array.shape, cell.axes, shapes.size_of(FRAMES, cell.axes, array))
         )
     counts = [part.frames for part in parts]
-    classes, labels = number_names([cell.name for cell in cells])
+    refuse_past_limits(frames=sum(counts), frame_length=length)
+    names = [cell.name for cell in cells]
+    classes, labels = number_names(names)
+    store = ArrayFrames(path, container, arrays, parts, length)
+    empty = [str(cell.key) for cell in every if 0 in arrays[cell.key].shape]
     example = shapes.describe(
         f"{len(cells)} arrays such as {first.key}", arrays[first.key], first.axes
     )
     return Source(
-        store=ArrayFrames(path, container, arrays, parts, length),
+        store=store,
         frame_length=length,
         classes=classes,
         labels=np.repeat(labels, counts),
-        found=[f"{container.name}, {kind}", example],
-        snrs=np.repeat([float(cell.snr) for cell in cells], counts),
+        found=[
+            f"{container.name}, {kind}",
+            example,
+            *store.centre(arrays, reading),
+            *merged_spellings(names, classes),
+        ],
+        left_out=tally(empty, "array", "without frames")
+        + unused_arrays(set(arrays) - {cell.key for cell in every}),
+        snrs=None
+        if first.snr is None
+        else np.array([cell.snr for cell in cells], float).repeat(counts),
     )
 
 

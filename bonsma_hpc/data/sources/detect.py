@@ -6,8 +6,9 @@ from pathlib import Path
 
 from bonsma_hpc.data.layout import refuse_past_limits
 from bonsma_hpc.data.names import listed
-from bonsma_hpc.data.sources import cell_arrays, mathworks, sigmf_recordings
-from bonsma_hpc.data.sources.containers import MAT5, identify
+from bonsma_hpc.data.sources import cell_arrays, mathworks, roles, sigmf_recordings, torchsig
+from bonsma_hpc.data.sources.class_folders import read_class_folders
+from bonsma_hpc.data.sources.containers import HDF5, NPY_FOLDER, SUFFIXES, identify
 from bonsma_hpc.data.sources.folder import Folder
 from bonsma_hpc.data.sources.named_arrays import read_named_arrays
 from bonsma_hpc.data.sources.sigmf_paths import files_of, is_sigmf
@@ -54,24 +55,37 @@ def _open_file(path: Path, reading: Reading) -> Source:
     if path.suffix.lower() == ".csv" and path.exists():
         raise LayoutError("a CSV file can hold only the labels. Give the file with the frames.")
 
-    container = identify(path)
+    return _open_arrays(path, reading)
+
+
+def _open_arrays(path: Path, reading: Reading) -> Source:
+    container = NPY_FOLDER if path.is_dir() else identify(path)
+    if container == HDF5 and torchsig.is_torchsig(path):
+        _refuse_options(reading, but=set(_OPTIONS) - {"frames_from"})
+        return torchsig.read_torchsig(path, reading)
     with container.open(path, reading.progress) as arrays:
         if cell_arrays.is_radioml_2016(arrays):
             _refuse_options(reading, but=["axes"])
             return cell_arrays.read_radioml_2016(path, container, arrays, reading)
         if cell_arrays.is_authors(arrays):
             _refuse_options(reading)
-            return cell_arrays.read_authors(path, container, arrays)
-        if container == MAT5 and "frame" in arrays and mathworks.FILE_NAME.fullmatch(path.name):
+            return cell_arrays.read_authors(path, container, arrays, reading)
+        if container.is_matlab and "frame" in arrays and mathworks.FILE_NAME.fullmatch(path.name):
             _refuse_options(reading, but=["class_names"])
             return mathworks.read_frame_files(path, [path], reading)
+        has_options = any(getattr(reading, name) for name in _OPTIONS if name != "axes")
+        if not has_options and cell_arrays.is_named_by_class(arrays):
+            return cell_arrays.read_named_by_class(path, container, arrays, reading)
         return read_named_arrays(path, container, arrays, reading)
 
 
 def _open_folder(path: Path, reading: Reading) -> Source:
     folder = Folder(path)
     source, used, why_not = _read_folder(folder, reading)
-    source.left_out += folder.left_out({*used, *filter(None, [reading.label_file])}, why_not)
+    tables = {file.resolve() for file in (source.label_file, reading.snr_file) if file}
+    named = {table.name for table in tables}
+    beside = [file for file in folder.files if file.name in named and file.resolve() in tables]
+    source.left_out += folder.left_out({*used, *beside}, why_not)
     return source
 
 
@@ -80,7 +94,6 @@ def _read_folder(folder: Folder, reading: Reading) -> tuple[Source, Collection[P
     path, files = folder.path, folder.files
     recordings = [file for file in files if is_sigmf(file)]
     frames = [file for file in files if mathworks.FILE_NAME.fullmatch(file.name)]
-    arrays = [file for file in files if file.suffix == ".npy"]
     if recordings and frames:
         raise LayoutError(
             f"it holds both SigMF recordings, in {recordings[0].parent}, and MathWorks' frames, "
@@ -94,12 +107,34 @@ def _read_folder(folder: Folder, reading: Reading) -> tuple[Source, Collection[P
         _refuse_options(reading, but=["class_names"])
         source = mathworks.read_frame_files(path, frames, reading)
         return source, frames, "not named frame<CLASS><number>.mat"
-    if len(arrays) == 1:
-        with blaming(arrays[0]):
-            return _open_file(arrays[0], reading), arrays, "beside the frames"
+    return _read_folder_of_arrays(folder, reading)
+
+
+def _read_folder_of_arrays(
+    folder: Folder, reading: Reading
+) -> tuple[Source, Collection[Path], str]:
+    path, files = folder.path, folder.files
+    arrays = [file for file in files if file.suffix.lower() in SUFFIXES]
+    npys = [file for file in arrays if file.suffix == ".npy"]
+    has_table = any(file.suffix.lower() == ".csv" for file in files)
+    below = [file for file in arrays if file.parent != path]
+    is_by_class = len({file.relative_to(path).parts[0] for file in below}) > 1
+    if len(arrays) == 1 or (len(npys) == 1 and (has_table or not is_by_class)):
+        with blaming(file := (npys or arrays)[0]):
+            return _open_file(file, reading), [file], "beside the frames"
+    if is_by_class:
+        _refuse_options(reading, but=["frames_from", "snrs_from", "axes"])
+        source = read_class_folders(path, below, reading, _open_arrays)
+        return source, below, "not arrays in a class's folder"
+    names = [file.stem for file in npys if file.parent == path]
+    are_related = any(roles.called_alike(roles.LABELS, names, n) for n in names[: roles.MOST_SETS])
+    are_classes = sum(map(roles.is_modulation, names)) > 1
+    if are_related or are_classes or roles.called(roles.LABELS, names):
+        used = [file for file in npys if file.parent == path]
+        return _open_arrays(path, reading), used, "not .npy"
     raise LayoutError(
-        "it is a folder without SigMF recordings or frame<CLASS><number>.mat files. Give one file; "
-        f"it holds {listed(map(folder.name_of, files), 8)}."
+        "it is a folder of no known layout. Give one file, or put the files of each class in a "
+        f"folder of its name; it holds {listed(map(folder.name_of, files), 8)}."
     )
 
 

@@ -5,39 +5,58 @@ import difflib
 import io
 import math
 import re
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bonsma_hpc.data.names import bare, find_name, listed
+from bonsma_hpc.data.layout import refuse_past_limits
+from bonsma_hpc.data.names import bare, find_name, folded, listed, quoted, tally
 from bonsma_hpc.data.sources import roles
-from bonsma_hpc.data.sources.source import LayoutError, Reading, blaming, import_option
+from bonsma_hpc.data.sources.source import LayoutError, Reading, Rows, blaming
 
 _DELIMITERS = ",;\t|"
 _MOST_LINES_ABOVE_HEADER = 20
-_MISSING = {"", "nan", "na", "n/a", "#n/a", "none", "null", "-"}
-_NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*(?:db)?")
+_NO_LABEL = {"", "nan", "n/a", "#n/a", "null"}
+_NO_SNR = _NO_LABEL | {"na", "none", "-"}
+_NUMBER = re.compile(r"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?)\s*(?:db)?")
+_BARE_COLUMN = "its only column"
 
-_Row = tuple[int, dict[str, str]]
-"""A line's number, and its cells by column."""
+_Row = tuple[int, list[str]]
+"""A line's number, and its cells."""
 
 
-@dataclass(frozen=True)
-class LabelTable:
+@dataclass
+class Table:
     """Each column is in the order of the frames."""
 
-    labels: list[str]
-    snrs: NDArray[np.float64] | None
-    groups: list[str] | None
+    name: str
+    rows: int
+    has_header: bool
     found: str
+    left_out: list[str]
+    labels: list[str] = field(default_factory=list)
+    snrs: NDArray[np.float64] | None = None
+    groups: list[str] | None = None
+
+    def numbers(self) -> Rows | None:
+        """The labels, if all are whole numbers."""
+        numbers = {text: _number(text) for text in set(self.labels)}
+        if any(n is None or not n.is_integer() or abs(n) > 2**53 for n in numbers.values()):
+            return None
+        return np.array([numbers[text] for text in self.labels], np.int64)
 
 
 def find_label_file(frames_file: Path, reading: Reading) -> Path | None:
     """The CSV that is named after the frames, or else the only one beside the only .npy file."""
     beside = sorted(path for path in frames_file.parent.iterdir() if path.name[0] != ".")
     tables = [path for path in beside if path.suffix.lower() == ".csv"]
+    if reading.snr_file:
+        tables = [path for path in tables if path.resolve() != reading.snr_file.resolve()]
     stems = {bare(frames_file.stem) + ending for ending in ("", "tags", "labels")}
     fitting = [path for path in tables if bare(path.stem) in stems]
     is_alone = not any(path.suffix == ".npy" and path != frames_file for path in beside)
@@ -45,148 +64,249 @@ def find_label_file(frames_file: Path, reading: Reading) -> Path | None:
         fitting = tables
     if len(fitting) > 1 or (reading.needs_labels and not fitting):
         raise LayoutError(
-            f"its labels must be in a CSV file, and beside it there is "
-            f"{listed(path.name for path in tables) if tables else 'none'}. "
-            f"Name the file with {import_option('--label-file')}."
+            f"its labels must be in another file, and beside it there is "
+            f"{listed(path.name for path in tables) if tables else 'no CSV file'}. "
+            "Name a CSV or .npy file of labels with --label-file."
         )
     return fitting[0] if fitting else None
 
 
-def read_label_table(path: Path, reading: Reading) -> LabelTable:
+def read_label_table(path: Path, reading: Reading, wants_snrs: bool) -> Table:
+    def label_among(columns: list[str]) -> str | None:
+        if reading.labels_from:
+            return find_name(reading.labels_from, columns)
+        return roles.only(roles.called(roles.LABELS, columns), "the labels", "--labels-from")
+
+    with _opened(path, label_among, "labels", "--labels-from") as sheet:
+        snr = _snrs_among(sheet.columns, reading) if wants_snrs else None
+        if wants_snrs and not snr:
+            _refuse_what_may_be_snrs(sheet, reading)
+        group = roles.only(roles.called(roles.GROUPS, sheet.columns), "the recordings", "")
+        table = sheet.table("Labels", [sheet.main, snr, group])
+        table.labels = sheet.texts(sheet.main, _NO_LABEL)
+        table.snrs = sheet.snrs(snr) if snr else None
+        table.groups = sheet.texts(group, {""}) if group else None
+        return table
+
+
+def read_snr_table(path: Path, reading: Reading) -> Table:
+    with _opened(path, lambda names: _snrs_among(names, reading), "SNRs", "--snrs-from") as sheet:
+        table = sheet.table("SNRs", [sheet.main])
+        table.snrs = sheet.snrs(sheet.main)
+        return table
+
+
+def _snrs_among(columns: list[str], reading: Reading) -> str | None:
+    if reading.snrs_from:
+        return find_name(reading.snrs_from, columns)
+    return roles.only(roles.called(roles.SNRS, columns), "the SNRs", "--snrs-from", "Z")
+
+
+def _refuse_what_may_be_snrs(sheet: "_Sheet", reading: Reading) -> None:
+    if reading.snrs_from:
+        roles.named_by_user(reading.snrs_from, sheet.columns)
+    for column in sheet.columns:
+        if "snr" in bare(column) and column != sheet.main:
+            raise LayoutError(
+                f"column {quoted(column)} may be the SNRs. Say so with --snrs-from, or pass "
+                "--no-snrs."
+            )
+
+
+_Finder = Callable[[list[str]], str | None]
+"""Picks the column that is wanted from a line's cells, if that line is the header."""
+
+
+@contextmanager
+def _opened(path: Path, wanted: _Finder, meaning: str, option: str) -> Iterator["_Sheet"]:
     with blaming(path):
         try:
-            columns, rows = _read_rows(path.read_text(encoding="utf-8-sig"), reading)
+            lines = list(io.StringIO(path.read_text(encoding="utf-8-sig")))
+            refuse_past_limits(frames=len(lines) - 1)
+            yield _Sheet(path.name, lines, wanted, meaning, option)
+        except IsADirectoryError as error:
+            raise LayoutError(f"it is a folder. Give the file of {meaning}.") from error
         except UnicodeDecodeError as error:
             raise LayoutError("it is not UTF-8 text. Save it as CSV UTF-8.") from error
         except csv.Error as error:
             raise LayoutError(f"it is not a CSV file ({error}). Save it as CSV UTF-8.") from error
-        label = _label_column(columns, reading)
-        assert label, "the header was found by this column"
-        snr = roles.snrs_among(columns, reading)
-        group = roles.only(roles.called(roles.GROUPS, columns), "the recordings", "")
-        index = roles.only(roles.called(roles.INDICES, columns), "the index", "", "idx")
-        if index is None and not columns[0] and rows[0][1][""]:  # As pandas saves an index.
+
+
+class _Sheet:
+    """The cells of a file. `main` is the column by which the header was found."""
+
+    def __init__(
+        self, name: str, lines: list[str], wanted: _Finder, meaning: str, option: str
+    ) -> None:
+        self._name = name
+        self._skipped: list[str] = []
+        self._rows: list[_Row] = []
+        if header := _find_header(lines, wanted):
+            above, delimiter, headings, self.main = header
+            self._skipped = [line.strip() for line in lines[:above] if line.strip(' ,;|"\t\n')]
+            self._read_rows(lines, above, delimiter, headings)
+        elif values := _bare_values(lines, meaning == "SNRs"):
+            self.columns, self.main, self._rows = [_BARE_COLUMN], _BARE_COLUMN, values
+            self._skipped = [line.strip() for line in lines if line.startswith("# ")]
+        else:
+            first = next((line.strip() for line in lines if line.strip()), "")
+            raise LayoutError(
+                f"no line names a column of {meaning}; the first is {quoted(first)}. Put a header "
+                f"such as `idx, mode, snr` there, or name the column with {option}."
+                if first
+                else "it is empty. Give a row for each frame."
+            )
+
+    def _read_rows(self, lines: list[str], above: int, delimiter: str, headings: list[str]) -> None:
+        if repeated := [name for name, count in Counter(headings).items() if name and count > 1]:
+            raise LayoutError(f"it has two columns called {repeated[0]!r}. Remove or rename one.")
+        # Files that were joined repeat their header, but a heading such as 0 may be a label too.
+        is_no_value = bool(roles.called(roles.LABELS | roles.SNRS | roles.INDICES, headings))
+        table = csv.reader(lines[above + 1 :], delimiter=delimiter, skipinitialspace=True)
+        for row in table:
+            cells, line = _cleaned(row), above + 1 + table.line_num
+            if not any(cells):
+                continue
+            if (is_no_value and cells == headings) or cells[0].startswith("# "):
+                self._skipped.append(delimiter.join(cells))
+            elif any(cells[len(headings) :]):
+                raise LayoutError(
+                    f"line {line} has more cells than the header. Quote any that holds "
+                    f"{delimiter!r}."
+                )
+            else:
+                self._rows.append((line, cells))
+        if not self._rows:
+            raise LayoutError("it has a header and no rows. Give a row for each frame.")
+        self.columns = headings
+
+    def cells(self, column: str) -> Iterator[tuple[int, str]]:
+        place = self.columns.index(column)
+        return ((line, cells[place] if place < len(cells) else "") for line, cells in self._rows)
+
+    def table(self, meaning: str, columns: list[str | None]) -> Table:
+        """Puts the rows in the frames' order, and accounts for all but `columns`."""
+        used = [column for column in columns if column]
+        others = [column for column in self.columns if column not in used]
+        index = roles.only(roles.called(roles.INDICES, others), "the index", "", "idx")
+        if index is None and not self.columns[0] and self._rows[0][1][0]:  # As pandas saves one.
             index = ""
-        unused = [name for name in columns if name not in (label, snr, group, index)]
-        _refuse_near_misses(unused, index is None, snr is None and not reading.no_snrs)
-        if index is not None:
-            rows = _in_order(rows, index)
+        if index is None:
+            _refuse_what_may_be_an_index(others)
+        else:
+            self._sort_by(index)
         order = "in the order of its rows" if index is None else f"joined on column {index or 1}"
-        used = ", ".join(name for name in (label, snr, group) if name)
-        return LabelTable(
-            labels=_texts(rows, label),
-            snrs=_snrs(rows, snr) if snr else None,
-            groups=_texts(rows, group) if group else None,
-            found=f"Labels from {path.name}: {used}, {order}",
+        taken = {self.columns.index(column) for column in (*used, index) if column is not None}
+        filled = {place for _, cells in self._rows for place, cell in enumerate(cells) if cell}
+        unused = [self.columns[place] or f"column {place + 1}" for place in sorted(filled - taken)]
+        return Table(
+            name=self._name,
+            rows=len(self._rows),
+            has_header=self.main != _BARE_COLUMN,
+            found=f"{meaning} from {self._name}: {', '.join(used)}, {order}",
+            left_out=tally(unused, "column", f"of {self._name}")
+            + tally(self._skipped, "line", f"of {self._name}, for no frame"),
         )
 
+    def _sort_by(self, column: str) -> None:
+        by_index: dict[int, _Row] = {}
+        for row, (line, cell) in zip(self._rows, self.cells(column), strict=True):
+            index = _number(cell)
+            if index is None or not index.is_integer():
+                raise LayoutError(
+                    f"line {line} has the index {quoted(cell)}. Write a plain whole number, or "
+                    "remove the line if it is not a frame's."
+                )
+            if int(index) in by_index:
+                raise LayoutError(
+                    f"lines {by_index[int(index)][0]} and {line} both have the index {index:.0f}. "
+                    "Give each frame one row."
+                )
+            by_index[int(index)] = row
+        first = 0 if 0 in by_index else 1
+        expected = range(first, first + len(self._rows))
+        if missing := [index for index in expected if index not in by_index]:
+            raise LayoutError(f"no row has the index {missing[0]}. Give each frame one row.")
+        self._rows = [by_index[index] for index in expected]
 
-def _refuse_near_misses(unused: list[str], lacks_index: bool, lacks_snrs: bool) -> None:
-    """A mistyped heading would silently lose the SNRs, or pair labels with the wrong frames."""
-    for column in unused:
-        if lacks_index and difflib.get_close_matches(bare(column), roles.INDICES, cutoff=0.75):
+    def texts(self, column: str, blanks: set[str]) -> list[str]:
+        for line, cell in self.cells(column):
+            if cell.lower() in blanks:
+                held = repr(cell) if cell else "nothing"
+                raise LayoutError(f"line {line} has {held} under {quoted(column)}. Fill it in.")
+            if re.search(r"[\x00-\x1f]", cell):
+                raise LayoutError(f"line {line} has {quoted(cell)}. Remove the control character.")
+        return [cell for _, cell in self.cells(column)]
+
+    def snrs(self, column: str) -> NDArray[np.float64] | None:
+        if all(cell.lower() in _NO_SNR for _, cell in self.cells(column)):
+            return None
+        snrs = []
+        for line, cell in self.cells(column):
+            if (snr := _decibels(cell)) is None:
+                raise LayoutError(
+                    f"line {line} has the SNR {quoted(cell)}. Write a number of dB in every row, "
+                    "or do without SNRs: --no-snrs."
+                )
+            snrs.append(snr)
+        return np.array(snrs, np.float64)
+
+
+def _refuse_what_may_be_an_index(columns: list[str]) -> None:
+    """A mistyped heading would silently pair labels with the wrong frames."""
+    for column in columns:
+        if difflib.get_close_matches(bare(column), roles.INDICES, cutoff=0.75):
             raise LayoutError(
                 f"column {column!r} may be the frames' index. If so, call it idx; "
                 "if not, remove it."
             )
-        if lacks_snrs and "snr" in bare(column):
-            raise LayoutError(
-                f"column {column!r} may be the SNRs. Say so with {import_option('--snrs-from')}, "
-                "or pass --no-snrs."
-            )
 
 
-def _label_column(columns: list[str], reading: Reading) -> str | None:
-    if reading.labels_from:
-        return find_name(reading.labels_from, columns)
-    return roles.only(roles.called(roles.LABELS, columns), "the labels", "--labels-from")
+def _cleaned(cells: list[str]) -> list[str]:
+    return [cell.strip("\0\ufeff").strip() for cell in cells]
 
 
-def _read_rows(text: str, reading: Reading) -> tuple[list[str], list[_Row]]:
-    lines = list(io.StringIO(text))
-    above, delimiter, columns = _find_header(lines, reading)
-    if repeated := [name for name in columns if name and columns.count(name) > 1]:
-        raise LayoutError(f"it has two columns called {repeated[0]!r}. Remove or rename one.")
-    table = csv.reader(lines[above + 1 :], delimiter=delimiter, skipinitialspace=True)
-    width = max(place for place, name in enumerate(columns) if name) + 1
-    rows = []
-    for row in table:
-        cells, line = [cell.strip("\0").strip() for cell in row], above + 1 + table.line_num
-        if not any(cells) or cells == columns or cells[0].startswith("# "):
-            continue
-        if any(cells[max(width, len(columns)) :]):
-            raise LayoutError(
-                f"line {line} has more cells than the header. Quote any that holds {delimiter!r}."
-            )
-        cells += [""] * (width - len(cells))
-        rows.append((line, dict(zip(columns[:width], cells, strict=False))))
-    if not rows:
-        raise LayoutError("it has a header and no rows. Give a row for each frame.")
-    return columns, rows
+def _cells_of(line: str, delimiter: str) -> list[str]:
+    return _cleaned(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
 
 
-def _find_header(lines: list[str], reading: Reading) -> tuple[int, str, list[str]]:
-    """The first line that names a column of labels, which also shows the delimiter."""
+def _find_header(lines: list[str], wanted: _Finder) -> tuple[int, str, list[str], str] | None:
+    """The first line that names the wanted column, which also shows the delimiter."""
     for above, line in enumerate(lines[:_MOST_LINES_ABOVE_HEADER]):
         delimiter = max(_DELIMITERS, key=line.count)
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        columns = [cell.strip() for cell in cells]
+        columns = _cells_of(line, delimiter)
         # A title such as "Labels" is not the header of a table with more columns.
         is_title = sum(map(bool, columns)) == 1 and any(
             len(re.findall(r"[^,;\t|\s][^,;\t|]*", later)) > 1 for later in lines[above + 1 :][:5]
         )
-        if _label_column(columns, reading) and (not is_title or not columns[0]):
-            return above, delimiter, columns
-    first = next((line.strip() for line in lines if line.strip()), "")
-    raise LayoutError(
-        f"no line names a column of labels; the first is {first[:80]!r}. Put a header such as "
-        f"`idx, mode, snr` there, or name the column with {import_option('--labels-from')}."
-    )
+        if (main := wanted(columns)) and (not is_title or not columns[0]):
+            return above, delimiter, columns, main
+    return None
 
 
-def _in_order(rows: list[_Row], column: str) -> list[_Row]:
-    by_index: dict[int, _Row] = {}
-    for line, cells in rows:
-        index = _number(cells[column])
-        if index is None or not index.is_integer():
-            raise LayoutError(
-                f"line {line} has the index {cells[column]!r}. Write a plain whole number, or "
-                "remove the line if it is not a frame's."
-            )
-        if int(index) in by_index:
-            raise LayoutError(
-                f"lines {by_index[int(index)][0]} and {line} both have the index {index:.0f}. "
-                "Give each frame one row."
-            )
-        by_index[int(index)] = line, cells
-    first = 0 if 0 in by_index else 1
-    expected = range(first, first + len(rows))
-    if missing := [index for index in expected if index not in by_index]:
-        raise LayoutError(f"no row has the index {missing[0]}. Give each frame one row.")
-    return [by_index[index] for index in expected]
+def _bare_values(lines: list[str], are_snrs: bool) -> list[_Row]:
+    """One value a line, or all on one line, if the first is evidently a value and no heading."""
+    written = [(at, line) for at, line in enumerate(lines, 1) if not line.startswith("# ")]
+    written = [(at, line) for at, line in written if line.strip(' ,;|"\t\n')]
+    rows: list[_Row] = []
+    for at, line in written:
+        delimiter = max(_DELIMITERS, key=line.count)
+        cells = [cell for cell in _cells_of(line, delimiter) if cell]
+        if are_snrs and len(written) > 1 and re.fullmatch(r"[^,]*\d,\d[^,]*", line):
+            cells = [line.strip(' ;"\t\n')]  # A decimal comma.
+        if len(cells) > 1 and len(written) > 1:
+            return []
+        rows += [(at, [cell]) for cell in cells]
+    if not rows:
+        return []
+    first = rows[0][1][0]
+    recurs = not are_snrs and any(folded(cells[0]) == folded(first) for _, cells in rows[1:])
+    return rows if recurs or _decibels(first) is not None else []
 
 
-def _texts(rows: list[_Row], column: str) -> list[str]:
-    for line, cells in rows:
-        if not cells[column]:
-            raise LayoutError(f"line {line} has nothing under {column!r}. Fill it in.")
-        if re.search(r"[\x00-\x1f]", cells[column]):
-            raise LayoutError(f"line {line} has {cells[column]!r}. Remove the control character.")
-    return [cells[column] for _, cells in rows]
-
-
-def _snrs(rows: list[_Row], column: str) -> NDArray[np.float64] | None:
-    if all(cells[column].lower() in _MISSING for _, cells in rows):
-        return None
-    # No SNR reaches a thousand decibels, so a comma can only be a decimal one.
-    snrs = [_number(cells[column].replace(",", ".")) for _, cells in rows]
-    if None in snrs:
-        line, cells = rows[snrs.index(None)]
-        raise LayoutError(
-            f"line {line} has the SNR {cells[column]!r}. Write a number of dB in every row, or "
-            f"do without SNRs: {import_option('--no-snrs')}."
-        )
-    return np.array(snrs, np.float64)
+def _decibels(text: str) -> float | None:
+    """No SNR reaches a thousand decibels, so a comma can only be a decimal one."""
+    return _number(text.replace(",", "."))
 
 
 def _number(text: str) -> float | None:

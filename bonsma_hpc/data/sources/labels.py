@@ -1,35 +1,42 @@
 """Labels as text, whole numbers or one-hot rows, and the names of their classes."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bonsma_hpc.data import layout
-from bonsma_hpc.data.names import folded
-from bonsma_hpc.data.sources.safe_pickle import as_text
-from bonsma_hpc.data.sources.source import LayoutError, Rows, import_option
+from bonsma_hpc.data.names import folded, listed
+from bonsma_hpc.data.sources.source import LayoutError, Rows
+from bonsma_hpc.data.sources.stored import as_text
 
 Names = tuple[str, ...]
 
 
 def values_of(array: Any) -> NDArray[Any]:
-    """All of a small array, flat, as numbers or as text."""
+    """All of an array of about one value a frame, flat, as numbers or as text."""
+    layout.refuse_past_limits(frames=max(array.shape, default=0))
     values = np.ravel(array[()])
     if values.dtype.kind == "O":  # MATLAB's cells hold arrays of one item.
-        items = [np.ravel(item).tolist() for item in values]
-        values = np.array([_single(item) for item in items])
+        values = np.array([_single(item) for item in values])
     if values.dtype.kind not in "SU":
         return values
     distinct, which = np.unique(values, return_inverse=True)
     return np.array([as_text(text) for text in distinct.tolist()], str)[which]
 
 
-def _single(items: list[Any]) -> Any:
-    """Blank, unless there is just one number or text."""
-    return items[0] if len(items) == 1 and isinstance(items[0], str | bytes | int | float) else ""
+def _single(item: Any) -> Any:
+    """Blank, unless it is just one number or text."""
+    if isinstance(item, np.ndarray | np.generic) and item.size == 1:
+        item = item.item()
+    elif isinstance(item, list | tuple) and len(item) == 1:
+        item = item[0]
+    if isinstance(item, bytes):
+        return as_text(item)
+    return item if isinstance(item, str | int | float) else ""
 
 
 def is_vector(array: Any) -> bool:
@@ -63,18 +70,26 @@ def whole_numbers(name: str, values: NDArray[Any]) -> Rows:
 
 
 def decode_one_hot(name: str, array: Any, frames: int) -> Rows:
-    if array.shape[0] != frames:
-        array = array[()].T
+    columns = math.prod(array.shape) // frames
+    layout.refuse_past_limits(classes=columns)
+    if array.dtype.kind not in "iufb" or not columns:
+        raise LayoutError(
+            f"{name} has shape {array.shape}, and is neither one-hot rows nor pairs of a class's "
+            "name and an SNR. Store one label for each frame, and any SNRs in another array."
+        )
     numbers = np.empty(frames, np.int64)
-    step = layout.rows_per_block(8 * array.shape[1])
+    step = layout.rows_per_block(8 * columns)
     for start in range(0, frames, step):
-        rows = array[(slice(start, min(start + step, frames)),)]
+        some = slice(start, min(start + step, frames))
+        rows = array[(some,)] if array.shape[0] == frames else array[slice(None), some].T
         ones = rows == 1
         valid = ones.any(axis=1) & (np.count_nonzero(rows, axis=1) == 1)
         if not valid.all():
             raise LayoutError(
-                f"row {start + valid.argmin()} of {name} is not one-hot. "
-                "Give each frame exactly one class: a single 1 among zeros."
+                f"row {start + valid.argmin()} of {name} is not one-hot. Give each frame exactly "
+                "one class: a single 1 among zeros."
+                + " If its columns are labels and SNRs, save them as two arrays."
+                * (columns == 2)
             )
         numbers[start : start + step] = ones.argmax(axis=1)
     return numbers
@@ -82,7 +97,9 @@ def decode_one_hot(name: str, array: Any, frames: int) -> Rows:
 
 def name_numbers(numbers: Rows, names: Names, columns: int | None) -> tuple[Names, Rows]:
     """The classes that have frames, and each frame's index. One-hot labels give their `columns`."""
-    present, labels = np.unique(numbers, return_inverse=True)
+    present = np.unique(numbers)
+    layout.refuse_past_limits(classes=len(present))
+    labels = np.searchsorted(present, numbers)
     if not names:
         return tuple(str(number) for number in present), labels
     if (repeated := Counter(names).most_common(1)[0])[1] > 1:
@@ -100,6 +117,12 @@ def name_numbers(numbers: Rows, names: Names, columns: int | None) -> tuple[Name
         doubt = ", which could count from 0 or from 1" if firsts else ""
         raise LayoutError(
             f"there are {len(names)} class names for {found}{doubt}. Name the {len(present)} "
-            f"classes that have frames, in order, with {import_option('--class-names')}."
+            "classes that have frames, in order, with --class-names."
         )
     return tuple(names[number - firsts[0]] for number in present), labels
+
+
+def merged_spellings(texts: Iterable[str], classes: Names) -> list[str]:
+    """The line for `found`, if `number_names` has made one class of several spellings."""
+    others = sorted(set(texts) - set(classes))
+    return [f"Taken as the class that differs only in case: {listed(others, 5)}"] * bool(others)

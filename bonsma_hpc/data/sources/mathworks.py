@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bonsma_hpc.data.names import folded, listed
-from bonsma_hpc.data.sources.containers import load_mat5
-from bonsma_hpc.data.sources.labels import number_names
+from bonsma_hpc.data import layout
+from bonsma_hpc.data.names import folded, listed, tally
+from bonsma_hpc.data.sources.containers import identify
+from bonsma_hpc.data.sources.labels import merged_spellings, number_names
 from bonsma_hpc.data.sources.source import (
     Frames,
     LayoutError,
@@ -20,8 +21,8 @@ from bonsma_hpc.data.sources.source import (
     Source,
     as_frames,
     blaming,
-    import_option,
 )
+from bonsma_hpc.data.sources.stored import is_complex
 
 FILE_NAME = re.compile(r"frame(?!\d+\.mat)(.+\d{3})\.mat", re.IGNORECASE)
 _THEIR_CLASSES = "BPSK QPSK 8PSK 16QAM 64QAM PAM4 GFSK CPFSK B-FM DSB-AM SSB-AM"
@@ -35,9 +36,10 @@ class FrameFiles:
     frame_length: int
 
     def read(self, rows: Rows) -> Iterator[Frames]:
-        for start in range(0, len(rows), _FILES_PER_BLOCK):
-            files = [self.files[row] for row in rows[start : start + _FILES_PER_BLOCK]]
-            yield as_frames(np.stack([_load(Path(file), self.frame_length) for file in files]))
+        step = min(_FILES_PER_BLOCK, layout.rows_per_block(16 * self.frame_length))
+        for start in range(0, len(rows), step):
+            files = [self.files[row] for row in rows[start : start + step]]
+            yield as_frames(np.stack([_load(Path(file), self.frame_length)[0] for file in files]))
 
 
 def read_frame_files(path: Path, files: list[Path], reading: Reading) -> Source:
@@ -46,7 +48,8 @@ def read_frame_files(path: Path, files: list[Path], reading: Reading) -> Source:
     names, numbers = zip(*(_class_and_number(stem, classes) for stem in stems), strict=True)
     distinct, labels = number_names(names)
     order = np.lexsort((numbers, labels))
-    length = len(_load(files[0], None))
+    first, others = _load(files[0], None)
+    length = len(first)
     return Source(
         store=FrameFiles(path, [str(files[index]) for index in order], length),
         frame_length=length,
@@ -55,21 +58,29 @@ def read_frame_files(path: Path, files: list[Path], reading: Reading) -> Source:
         found=[
             "MAT files from MathWorks' example, each with one complex frame",
             f"Labels from the file names: {files[0].name} is {names[0]}",
+            *merged_spellings(names, distinct),
         ],
+        left_out=tally(others, "variable", f"beside `frame` in files such as {files[0].name}"),
     )
 
 
-def _load(file: Path, length: int | None) -> NDArray[Any]:
-    with blaming(file):
-        frame: NDArray[Any] = np.squeeze(load_mat5(file, ["frame"]).get("frame", []))
-        if frame.ndim != 1 or frame.dtype.kind != "c":
+def _load(file: Path, length: int | None) -> tuple[NDArray[Any], list[str]]:
+    """The frame, and the names of the file's other variables."""
+    with blaming(file), identify(file).open(file, lambda *_: None) as arrays:
+        stored = arrays.pop("frame", np.empty(0))
+        if not is_complex(stored) or sum(size != 1 for size in stored.shape) != 1:
             raise LayoutError("it has no complex vector called `frame`. Move it out of the folder.")
+        layout.refuse_past_limits(frame_length=max(stored.shape))
+        frame = np.ravel(stored[()])
+        if frame.dtype.names:
+            real, imaginary = frame.dtype.names
+            frame = frame[real] + 1j * frame[imaginary]
         if length not in (None, len(frame)):
             raise LayoutError(
                 f"its frame has {len(frame)} samples, and others have {length}. "
                 "Give frames of one length."
             )
-        return frame
+        return frame, list(map(str, arrays))
 
 
 def _partings(stem: str) -> list[tuple[str, int]]:
@@ -99,6 +110,6 @@ def _class_and_number(stem: str, classes: set[str]) -> tuple[str, int]:
     if len(partings) > 1:
         raise LayoutError(
             f"the class of frame{stem}.mat could be any of {listed(name for name, _ in partings)}. "
-            f"List the classes with {import_option('--class-names')}."
+            "List the classes with --class-names."
         )
     return partings[0]

@@ -8,22 +8,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bonsma_hpc.data.layout import FORMAT_VERSION, SYMMETRIES
-from bonsma_hpc.data.names import folded, listed
+from bonsma_hpc.data.layout import FORMAT_VERSION, SYMMETRIES, refuse_past_limits
+from bonsma_hpc.data.names import find_name, listed, quoted
 from bonsma_hpc.data.sources import axes as shapes
-from bonsma_hpc.data.sources import roles
+from bonsma_hpc.data.sources import frame_labels, roles
 from bonsma_hpc.data.sources.array_frames import ArrayFrames, Part
-from bonsma_hpc.data.sources.containers import MAT5, MAT73, NPY, Arrays, Container, MatlabObject
-from bonsma_hpc.data.sources.label_table import LabelTable, find_label_file, read_label_table
-from bonsma_hpc.data.sources.labels import (
-    Names,
-    decode_one_hot,
-    is_vector,
-    name_numbers,
-    number_names,
-    values_of,
-    whole_numbers,
+from bonsma_hpc.data.sources.companions import Companions
+from bonsma_hpc.data.sources.containers import NPY, Container
+from bonsma_hpc.data.sources.label_table import (
+    Table,
+    find_label_file,
+    read_label_table,
+    read_snr_table,
 )
+from bonsma_hpc.data.sources.labels import is_vector, number_names, values_of
 from bonsma_hpc.data.sources.source import (
     DEFAULT_FRAME_LENGTH,
     UNLABELLED,
@@ -31,65 +29,63 @@ from bonsma_hpc.data.sources.source import (
     Reading,
     Source,
     from_zero,
-    import_option,
 )
+from bonsma_hpc.data.sources.stored import Arrays, Unreadable
 
-# DeepSig's file holds no names, and the list that ships with it is in the wrong order.
-RADIOML_2018_SHAPE = (2_555_904, 1024)
-RADIOML_2018_SNRS = range(-20, 31, 2)
-RADIOML_2018_CLASSES = (
-    *("OOK", "4ASK", "8ASK", "BPSK", "QPSK", "8PSK", "16PSK", "32PSK"),
-    *("16APSK", "32APSK", "64APSK", "128APSK", "16QAM", "32QAM", "64QAM", "128QAM", "256QAM"),
-    *("AM-SSB-WC", "AM-SSB-SC", "AM-DSB-WC", "AM-DSB-SC", "FM", "GMSK", "OQPSK"),
-)
+_WITHOUT_SNRS = "or do without SNRs: --no-snrs."
 
 
 def read_named_arrays(path: Path, container: Container, arrays: Arrays, reading: Reading) -> Source:
     _check_version(arrays)
     name = _find_frames(arrays, reading)
-    frames, others = arrays[name], {key: arrays[key] for key in arrays if key != name}
+    frames, beside = arrays[name], Companions(arrays, name, bool(reading.frames_from))
+    if not shapes.readings(frames):
+        shapes.choose_axes(name, frames, None)  # Says why these are no frames.
     label_file = reading.label_file
-    if label_file is None and container == NPY:
+    if label_file is None and container == NPY and not beside.arrays:
         label_file = find_label_file(path, reading)
-    table = read_label_table(label_file, reading) if label_file else None
-    labels = None if table else _find_labels(others, frames, reading)
-
-    counts = [len(table.labels)] if table else _counts(others[labels]) if labels else []
+    labels = _find_labels(label_file, frames, beside, reading)
+    counts = [] if labels is None else _counts(labels, beside)
     axes = shapes.choose_axes(
         name,
         frames,
         reading.axes,
         counts=counts,
         frame_length=reading.frame_length,
-        usual=None if container in (MAT5, MAT73) else shapes.OUR_AXES,
+        is_matlab=container.is_matlab,
     )
     count, length = (shapes.size_of(role, axes, frames) for role in (shapes.FRAMES, shapes.SAMPLES))
-    if counts and count not in counts:
-        held = (
-            f"{labels} has shape {others[labels].shape}"
-            if labels
-            else f"{label_file} has {counts[0]:,} rows"
-        )
-        raise LayoutError(
-            f"{held}, but {name} has shape {frames.shape}. Give each frame one label, or "
-            f"say which axis counts the frames with {import_option('--axes')}."
-        )
+    found, left_out = [container.name, shapes.describe(name, frames, axes)], []
     if shapes.FRAMES not in axes and not counts:
         samples, length = length, reading.frame_length or DEFAULT_FRAME_LENGTH
-        if not (count := samples // length):
+        count, rest = divmod(samples, length)
+        if not count:
             raise LayoutError(f"{name} has {samples} samples, and one frame takes {length}.")
+        found.append(f"One recording, cut into frames of {length:,} samples")
+        left_out += [f"The last {rest:,} samples, which do not fill a frame"] * bool(rest)
+    elif not counts and not reading.axes:
+        found[-1] += " (--axes gives another order)"
+    elif not reading.axes and axes != shapes.readings(frames)[0]:
+        found[-1] += ", as the number of labels shows"
+    refuse_past_limits(frames=count, frame_length=length)
+    if labels is not None and count not in counts:
+        raise _misfit(labels, beside, f"{name} has shape {frames.shape}", count)
 
     store = ArrayFrames(path, container, arrays, [Part(name, frames.shape, axes, count)], length)
-    found = [container.name, shapes.describe(name, frames, axes)]
-    unlabelled = np.full(count, UNLABELLED)
-    source = Source(store, frame_length=length, classes=(), labels=unlabelled, found=found)
-    source.symmetries, source.sample_rate = _symmetries(others), _sample_rate(others)
-    source.generator = _generator(others)
-    if table:
-        _take_table(source, table, reading)
-    _take_columns(source, others, reading)
-    if labels:
-        _take_labels(source, labels, others, reading)
+    source = Source(
+        store,
+        frame_length=length,
+        classes=(),
+        labels=np.full(count, UNLABELLED),
+        found=found + store.centre(arrays, reading),
+        left_out=left_out,
+        label_file=label_file,
+    )
+    _take_attributes(source, beside)
+    _take_columns(source, labels, beside, reading)
+    if shapes.FRAMES not in axes and not counts and source.groups is None:
+        source.groups = np.zeros(count, np.int64)
+    source.left_out += beside.left_out(count, source.snrs is None and not reading.no_snrs)
     return source
 
 
@@ -103,8 +99,18 @@ def _find_frames(arrays: Arrays, reading: Reading) -> str:
     possible = [name for name in unclaimed if shapes.readings(arrays[name])]
     named = roles.called(roles.FRAMES, arrays)
     candidates = [name for name in named if name in possible] or possible or named
+    if 1 < len(candidates) <= roles.MOST_SETS:
+        labels = {
+            n for rival in candidates for n in roles.called_alike(roles.LABELS, arrays, rival)
+        }
+        candidates = [name for name in candidates if name not in labels]
     if len(arrays) == 1:
         candidates = candidates or unclaimed
+    if len(candidates) > roles.MOST_SETS:
+        raise LayoutError(
+            f"it has {len(candidates):,} arrays of samples: {listed(candidates, 5)}. Stack them "
+            "into one array X, with their labels in Y, or take one alone with --frames-from NAME."
+        )
     if (name := roles.only(candidates, "the frames", "--frames-from")) is None:
         raise LayoutError(
             f"it has no array of frames (it holds {listed(arrays)}). Store them as X, with shape "
@@ -113,135 +119,125 @@ def _find_frames(arrays: Arrays, reading: Reading) -> str:
     return name
 
 
-def _find_labels(arrays: Arrays, frames: Any, reading: Reading) -> str | None:
-    if reading.labels_from:
-        name: str | None = roles.named_by_user(reading.labels_from, arrays)
-    else:
-        named = roles.called(roles.LABELS, arrays)
-        sizes = {shapes.size_of(shapes.FRAMES, axes, frames) for axes in shapes.readings(frames)}
-        fitting = [name for name in named if sizes & set(_counts(arrays[name])) or name == "Y"]
-        misfits = [name for name in named if not roles.called(roles.CLASS_NAMES, [name])]
-        name = roles.only(fitting or misfits, "the labels", "--labels-from", "Y")
-    if isinstance(undecodable := arrays.get(name), MatlabObject):
-        if reading.needs_labels:
-            raise undecodable.refusal
-        return None
-    if name is None and reading.needs_labels:
-        remedy = (
-            f"Name their array with {import_option('--labels-from')}, or"
-            if arrays
-            else "Add them as Y, or"
+def _find_labels(
+    file: Path | None, frames: Any, beside: Companions, reading: Reading
+) -> Table | str | None:
+    """A file's table, or the name of an array."""
+    if file and file.suffix != ".npy":
+        names_an_array = reading.snrs_from and find_name(reading.snrs_from, beside.arrays)
+        return read_label_table(
+            file, reading, not (reading.no_snrs or reading.snr_file or names_an_array)
         )
-        raise LayoutError(
-            f"it has no labels (beside the frames it holds {listed(arrays)}). {remedy} "
-            "give a CSV file with --label-file."
-        )
+    sizes = {shapes.size_of(shapes.FRAMES, axes, frames) for axes in shapes.readings(frames)}
+    name = beside.add_file(file) if file else frame_labels.find_labels(beside, sizes, reading)
+    if isinstance(unreadable := beside.arrays.get(name), Unreadable):
+        raise unreadable.refusal
     return name
 
 
-def _counts(labels: Any) -> list[int]:
-    """How many frames these could be the labels of. One-hot labels may lie either way."""
-    if is_vector(labels) or len(labels.shape) > 2:
-        return [math.prod(labels.shape)]
-    return list(labels.shape)
+def _counts(labels: Table | str, beside: Companions) -> list[int]:
+    if isinstance(labels, Table):
+        return [labels.rows]
+    return frame_labels.counts_of(beside.arrays[labels])
 
 
-def _take_table(source: Source, table: LabelTable, reading: Reading) -> None:
-    source.classes, source.labels = number_names(table.labels)
-    if reading.class_names and all(name.isdecimal() for name in source.classes):
-        numbers = np.array([int(name) for name in source.classes])[source.labels]
-        source.classes, source.labels = name_numbers(numbers, reading.class_names, None)
-    source.snrs = table.snrs
-    source.groups = None if table.groups is None else number_names(table.groups)[1]
-    source.found.append(table.found)
+def _misfit(labels: Table | str, beside: Companions, frames: str, count: int) -> LayoutError:
+    if isinstance(labels, Table):
+        return _table_misfit(labels, f"{frames}, read as {count:,} frames", count, "--labels-from")
+    return LayoutError(
+        f"{labels} has shape {beside.arrays[labels].shape}, but {frames}. Give each frame one "
+        "label, or name another array of labels with --labels-from."
+    )
 
 
-def _take_columns(source: Source, arrays: Arrays, reading: Reading) -> None:
-    if source.snrs is None and (name := roles.snrs_among(arrays, reading)):
-        source.snrs = _snrs(name, _column(name, arrays[name], source.frames))
-        source.found.append(f"SNRs from {name}")
-    name = roles.only(roles.called(roles.GROUPS, arrays), "the recordings", "", "group")
+def _table_misfit(table: Table, frames: str, count: int, option: str) -> LayoutError:
+    may_be_headed = not table.has_header and table.rows == count + 1
+    return LayoutError(
+        f"{table.name} has {table.rows:,} rows, but {frames}. Give each frame one row."
+        + f" If its first line is a heading, give that with {option}." * may_be_headed
+    )
+
+
+def _take_columns(
+    source: Source, labels: Table | str | None, beside: Companions, reading: Reading
+) -> None:
+    """Labels come last, since the SNRs help to recognise a published data set."""
+    stored = beside.take(labels) if isinstance(labels, str) else None
+    if isinstance(labels, Table):
+        _note_table(source, labels)
+        source.groups = None if labels.groups is None else number_names(labels.groups)[1]
+    elif labels and (pairs := frame_labels.as_pairs(stored, source.frames)):
+        stored = pairs.names
+        if reading.no_snrs or reading.snr_file or reading.snrs_from:
+            source.left_out.append(f"The SNRs in {labels}")
+        else:
+            _take_snrs(source, labels, pairs.snrs)
+    if source.snrs is None and not reading.no_snrs:
+        _find_snrs(source, beside, reading)
+    name = roles.only(beside.called(roles.GROUPS), "the recordings", "", "group")
     if name and source.groups is None:
-        source.groups = from_zero(_column(name, arrays[name], source.frames))
+        remedy = "or rename it if it does not give their recordings."
+        source.groups = from_zero(_column(name, beside.take(name), source.frames, remedy))
         source.found.append(f"Recordings from {name}")
+    if isinstance(labels, Table):
+        frame_labels.take_table_labels(source, labels, beside, reading)
+    elif labels:
+        frame_labels.take_labels(source, labels, stored, beside, reading)
 
 
-def _take_labels(source: Source, name: str, arrays: Arrays, reading: Reading) -> None:
-    frames, stored = source.frames, arrays[name]
-    names = reading.class_names or _class_names(arrays, name, frames)
-    columns = None
-    if len(stored.shape) == 2 and not is_vector(stored):
-        numbers, columns = decode_one_hot(name, stored, frames), math.prod(stored.shape) // frames
-    elif (values := values_of(stored)).dtype.kind == "U":
-        if (blank := values == "").any():
-            raise LayoutError(f"frame {blank.argmax()} has no label in {name}. Give it one.")
-        source.classes, source.labels = number_names(values.tolist())
-        _order_as_listed(source, names)
-        source.found.append(f"Labels from {name}: names")
-        return
+def _note_table(source: Source, table: Table) -> None:
+    source.snrs = table.snrs
+    source.found.append(table.found)
+    source.left_out += table.left_out
+
+
+def _find_snrs(source: Source, beside: Companions, reading: Reading) -> None:
+    file, name = reading.snr_file, None
+    if file and file.suffix != ".npy":
+        table = read_snr_table(file, reading)
+        if table.rows != source.frames:
+            frames = f"there are {source.frames:,} frames"
+            raise _table_misfit(table, frames, source.frames, "--snrs-from")
+        _note_table(source, table)
+    elif file:
+        name = beside.add_file(file)
+    elif reading.snrs_from:
+        name = roles.named_by_user(reading.snrs_from, beside.arrays)
     else:
-        numbers = whole_numbers(name, values)
-    source.found.append(f"Labels from {name}: {'one-hot' if columns else 'numbers'}")
-    if not names and _is_radioml_2018(source, columns or len(np.unique(numbers)), bool(columns)):
-        names = RADIOML_2018_CLASSES
-        source.found.append(
-            "Shaped like RadioML 2018.01A, so its corrected class names are used "
-            "(--class-names gives others)"
-        )
-    source.classes, source.labels = name_numbers(numbers, names, columns)
+        name = roles.only(beside.called(roles.SNRS), "the SNRs", "--snrs-from", "Z")
+    if name:
+        stored = beside.take(name)
+        _take_snrs(source, name, _column(name, stored, source.frames, _WITHOUT_SNRS))
+        if source.snrs is not None and math.prod(stored.shape) < source.frames:
+            source.found[-1] += ": one value for every frame"
 
 
-def _order_as_listed(source: Source, names: Names) -> None:
-    place = {folded(name): index for index, name in enumerate(names)}
-    places = [place.get(folded(name), len(names)) for name in source.classes]
-    order = np.argsort(places, kind="stable")
-    source.classes = tuple(source.classes[index] for index in order)
-    source.labels = np.argsort(order)[source.labels]
-
-
-def _class_names(arrays: Arrays, labels: str, frames: int) -> Names:
-    """A list that is called `mods` or `labels` counts too, if it is text and not one a frame."""
-    lists = roles.called(roles.CLASS_NAMES, arrays) or [
-        name
-        for name in roles.called(roles.LABELS, arrays)
-        if arrays[name].dtype.kind in "OSU" and _counts(arrays[name]) != [frames]
-    ]
-    lists = [name for name in lists if name != labels]
-    name = roles.only(lists, "the class names", "", "classes")
-    return tuple(str(item) for item in values_of(arrays[name]).tolist()) if name else ()
-
-
-def _is_radioml_2018(source: Source, classes: int, is_one_hot: bool) -> bool:
-    """The whole file, or an extract that kept its 24 columns and its SNRs."""
-    if (classes, source.frame_length) != (len(RADIOML_2018_CLASSES), RADIOML_2018_SHAPE[1]):
-        return False
-    has_its_snrs = source.snrs is not None and np.isin(source.snrs, RADIOML_2018_SNRS).all()
-    return source.frames == RADIOML_2018_SHAPE[0] or bool(is_one_hot and has_its_snrs)
-
-
-def _column(name: str, array: Any, frames: int) -> NDArray[Any]:
+def _column(name: str, array: Any, frames: int, way_out: str) -> NDArray[Any]:
     """A single value stands for every frame."""
     if not is_vector(array) or math.prod(array.shape) not in (1, frames):
         raise LayoutError(
-            f"{name} has shape {array.shape}, but there are {frames} frames. "
-            "Store one value for each frame."
+            f"{name} has shape {array.shape}, but there are {frames:,} frames. "
+            f"Store one value for each frame, {way_out}"
         )
     return np.resize(values_of(array), frames) if math.prod(array.shape) == 1 else values_of(array)
 
 
-def _snrs(name: str, values: NDArray[Any]) -> NDArray[np.float64] | None:
-    way_out = f"or do without SNRs: {import_option('--no-snrs')}."
+def _take_snrs(source: Source, name: str, values: NDArray[Any]) -> None:
     if values.dtype.kind not in "iuf":
-        raise LayoutError(f"{name} holds {values.dtype}, not numbers. Store SNRs in dB, {way_out}")
+        raise LayoutError(
+            f"{name} holds {values.dtype}, not numbers. Store SNRs in dB, {_WITHOUT_SNRS}"
+        )
     snrs = values.astype(np.float64)
     if np.isnan(snrs).all():
-        return None
+        source.left_out.append(f"The SNRs in {name}, which are all NaN")
+        return
     if not (finite := np.isfinite(snrs)).all():
         raise LayoutError(
             f"the SNR of frame {finite.argmin()} is {snrs[finite.argmin()]}. "
-            f"Store a finite SNR for every frame, {way_out}"
+            f"Store a finite SNR for every frame, {_WITHOUT_SNRS}"
         )
-    return snrs
+    source.snrs = snrs
+    source.found.append(f"SNRs from {name}")
 
 
 def _check_version(arrays: Arrays) -> None:
@@ -254,33 +250,33 @@ def _check_version(arrays: Arrays) -> None:
             )
 
 
-def _symmetries(arrays: Arrays) -> frozenset[str]:
-    declared = values_of(arrays["symmetries"]).tolist() if "symmetries" in arrays else []
-    symmetries = frozenset(re.findall(r"[^\s,]+", " ".join(map(str, declared)).lower()))
+def _take_attributes(source: Source, beside: Companions) -> None:
+    if "format_version" in beside.arrays:
+        beside.take("format_version")
+    if "symmetries" in beside.arrays:
+        source.symmetries = _symmetries(beside.take("symmetries"))
+    generator = beside.arrays.get("generator")
+    if generator is not None and generator.shape == () and generator.dtype.kind in "SU":
+        source.generator = str(values_of(beside.take("generator"))[0])
+    rates = beside.called(roles.SAMPLE_RATES)
+    if name := roles.only(rates, "the sample rate", "", "sample_rate"):
+        source.sample_rate = _positive(name, beside.take(name))
+
+
+def _symmetries(stored: Any) -> frozenset[str]:
+    declared = " ".join(map(str, np.unique(values_of(stored)).tolist()))
+    symmetries = frozenset(re.findall(r"[^\s,]+", declared.lower()))
     if unknown := symmetries - SYMMETRIES:
         raise LayoutError(
-            f"`symmetries` has the unknown entry {min(unknown)!r}. "
+            f"`symmetries` has the unknown entry {quoted(min(unknown))}. "
             f"Choose among {', '.join(sorted(SYMMETRIES))}."
         )
     return symmetries
 
 
-def _generator(arrays: Arrays) -> str | None:
-    array = arrays.get("generator")
-    is_text = array is not None and array.shape == () and array.dtype.kind in "SU"
-    return str(values_of(array)[0]) if is_text else None
-
-
-def _sample_rate(arrays: Arrays) -> float | None:
-    names = roles.called(roles.SAMPLE_RATES, arrays)
-    name = roles.only(names, "the sample rate", "", "sample_rate")
-    return _positive(name, arrays[name]) if name else None
-
-
 def _positive(name: str, array: Any) -> float:
     values = np.unique(values_of(array))
     if values.size != 1 or values.dtype.kind not in "iuf" or not 0 < values[0] < np.inf:
-        raise LayoutError(
-            f"{name} is {', '.join(map(str, values[:3]))}. Store one positive number, or remove it."
-        )
+        held = ", ".join(map(str, values[:3])) or "empty"
+        raise LayoutError(f"{name} is {held}. Store one positive number, or remove it.")
     return float(values[0])

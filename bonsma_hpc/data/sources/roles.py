@@ -1,9 +1,10 @@
 """Which array or column holds what, by its name in any spelling."""
 
+import re
 from collections.abc import Collection
 
 from bonsma_hpc.data.names import bare, find_name, listed, suggestion
-from bonsma_hpc.data.sources.source import LayoutError, Reading, import_option
+from bonsma_hpc.data.sources.source import LayoutError
 
 
 def _spellings(words: str) -> frozenset[str]:
@@ -23,13 +24,39 @@ SAMPLE_RATES = _spellings("samplerate samplingrate samprate samplingfrequency sa
 }
 INDICES = _spellings("idx index id frame frameid frameindex")
 
+MOST_SETS = 20
+"""More arrays of frames than this are not parts such as train and test, but single signals."""
+
 
 def called(spellings: frozenset[str], names: Collection[str]) -> list[str]:
     return [name for name in names if bare(name) in spellings]
 
 
+def called_alike(spellings: frozenset[str], names: Collection[str], frames: str) -> list[str]:
+    """Those whose names tie them to the frames: y_train to X_train, and test/Y to test/X."""
+    place, own = _place_and_name(frames)
+    tags = {own, *(cut(word) for word in FRAMES for cut in (own.removeprefix, own.removesuffix))}
+    tags = (tags | {""} if place else tags - {""}) - FRAMES
+    wanted = {(place, name) for tag in tags for s in spellings for name in (tag + s, s + tag)}
+    return [name for name in names if _place_and_name(name) in wanted]
+
+
+def _place_and_name(name: str) -> tuple[str, str]:
+    own = re.split(r"[/.]", name)[-1]
+    return name.removesuffix(own), bare(own)
+
+
+def is_modulation(name: str) -> bool:
+    families = r".*(psk|qam|fsk|msk|pam|ofdm|ssb|dsb).*|\d*ask\d*|ook|cw|am|pm|[wn]?b?fm"
+    return bool(re.fullmatch(families, bare(name)))
+
+
+def may_be_snrs(name: str) -> bool:
+    return bool(re.search(r"snr|sinr|e[bs]n[0o]", bare(name)))
+
+
 def named_by_user(typed: str, names: Collection[str]) -> str:
-    if (name := find_name(typed, names)) is None:
+    if (name := find_name(typed, names) or find_name(typed.lstrip("/"), names)) is None:
         raise LayoutError(f"nothing in it is called {typed!r}. {suggestion(typed, names)}")
     return name
 
@@ -39,14 +66,6 @@ def only(candidates: list[str], meaning: str, option: str, ours: str = "") -> st
     if ours in candidates:
         return ours
     if len(candidates) > 1:
-        remedy = f"Say which with {import_option(f'{option} NAME')}" if option else "Keep one"
+        remedy = f"Say which with {option} NAME" if option else "Keep one"
         raise LayoutError(f"{meaning} could be any of {listed(candidates)}. {remedy}.")
     return candidates[0] if candidates else None
-
-
-def snrs_among(names: Collection[str], reading: Reading) -> str | None:
-    if reading.no_snrs:
-        return None
-    if reading.snrs_from:
-        return named_by_user(reading.snrs_from, names)
-    return only(called(SNRS, names), "the SNRs", "--snrs-from", "Z")

@@ -7,17 +7,16 @@ that they are given: stand-ins collect it, and arrays are then built from checke
 import io
 import pickle
 import re
-from collections import OrderedDict
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bonsma_hpc.data.layout import refuse_past_limits
 from bonsma_hpc.data.sources.source import LayoutError, Progress
+from bonsma_hpc.data.sources.stored import as_text
 from bonsma_hpc.errors import CommandError
-
-_DEEPEST = 4
 
 
 def load_pickle(path: Path, progress: Progress) -> Any:
@@ -28,18 +27,14 @@ def load_pickle(path: Path, progress: Progress) -> Any:
 def unpickle(file: IO[bytes]) -> Any:
     """Text from Python 2 comes back as bytes."""
     try:
-        return _built(_Unpickler(file, encoding="bytes").load(), _DEEPEST, {})
-    except (LayoutError, CommandError):
+        return _built(_Unpickler(file, encoding="bytes").load(), 0, {})
+    except (LayoutError, CommandError, MemoryError):
         raise
     except Exception as error:  # A damaged pickle can raise anything.
         raise LayoutError(
             f"the pickle is damaged or truncated ({error or type(error).__name__}). "
             "Copy or download it again."
         ) from error
-
-
-def as_text(value: object) -> str:
-    return (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
 
 
 class _ReportingFile(io.FileIO):
@@ -76,6 +71,8 @@ class _Array:
 
 
 def _filled(content: Any, dtype: _Dtype, shape: Any, order: Any) -> NDArray[Any]:
+    if len(shape) > 2:
+        refuse_past_limits(frames=max(shape))
     if dtype.dtype.hasobject:
         return np.fromiter(content, object).reshape(shape)
     return np.frombuffer(content, dtype.dtype).reshape(shape, order=order)
@@ -104,13 +101,21 @@ _STAND_INS = {
     "numpy.core.multiarray.scalar": _scalar,
     "numpy.core.numeric._frombuffer": _from_buffer,
     "_codecs.encode": _latin1,
-    "collections.OrderedDict": OrderedDict,
+    "collections.OrderedDict": dict,
+    "collections.defaultdict": lambda *_: {},
+    "builtins.complex": complex,
+    "builtins.range": range,
+    "builtins.bytes": lambda: b"",
+    # What makes a defaultdict's values is named, and never needed. Nor is a set.
+    **{f"builtins.{name}": lambda *_: None for name in ("list", "dict", "set", "int", "float")},
 }
+_PYTHON_2_NAMES = {"xrange": "range", "long": "int"}
 
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        stand_in = _STAND_INS.get(f"{module}.{name}".replace("numpy._core.", "numpy.core."))
+        usual = module.replace("numpy._core.", "numpy.core.").replace("__builtin__", "builtins")
+        stand_in = _STAND_INS.get(f"{usual}.{_PYTHON_2_NAMES.get(name, name)}")
         if stand_in is None:
             raise LayoutError(
                 f"the pickle asks for {f'{module}.{name}'!r}, which could run code, so it was "
@@ -121,9 +126,17 @@ class _Unpickler(pickle.Unpickler):
 
 
 def _built(value: Any, depth: int, seen: dict[int, Any]) -> Any:
-    """`value` with arrays in place of their stand-ins."""
-    if isinstance(value, _Array):
-        return value.array
-    if isinstance(value, dict) and depth and id(value) not in seen:
-        seen[id(value)] = {key: _built(item, depth - 1, seen) for key, item in value.items()}
-    return seen.get(id(value), value)
+    """`value` with arrays in place of their stand-ins. What it holds twice is built once."""
+    if not isinstance(value, _Array | dict | list | tuple):
+        return value
+    refuse_past_limits(nesting=depth)
+    if id(value) not in seen:
+        if isinstance(value, dict):
+            built: Any = {key: _built(item, depth + 1, seen) for key, item in value.items()}
+        elif not isinstance(value, _Array):
+            built = type(value)(_built(item, depth + 1, seen) for item in value)
+        elif (built := value.array).dtype.hasobject:
+            items = (_built(item, depth + 1, seen) for item in built.flat)
+            built = np.fromiter(items, object).reshape(built.shape)
+        seen[id(value)] = built
+    return seen[id(value)]

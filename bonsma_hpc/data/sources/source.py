@@ -108,6 +108,8 @@ class Source(Description):
     store: FrameStore
     neighbours_overlap: bool = False
     """Each frame shares samples with the next one of its group."""
+    label_file: Path | None = None
+    """The file beside it that gave the labels."""
 
 
 def import_option(option: str) -> str:
@@ -148,11 +150,17 @@ def blaming(path: Path) -> Iterator[None]:
         raise BadInput(
             f"{path} cannot be read: permission denied. Ask its owner for read access."
         ) from error
+    except MemoryError as error:
+        raise BadInput(
+            f"{path} needs more memory than there is. If it is that large, ask for more memory or "
+            "store it as HDF5, which is streamed. If not, it is damaged: copy it again."
+        ) from error
     # h5py, NumPy, SciPy and zipfile report a damaged file as any of these.
     except (
         OSError,
         EOFError,
         KeyError,
+        OverflowError,
         RuntimeError,
         SyntaxError,
         ValueError,
