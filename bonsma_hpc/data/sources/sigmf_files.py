@@ -231,6 +231,8 @@ def _samples(
     # Many writers count captures from the file's first sample, whatever the offset.
     if starts[-1] > count or (starts[0] > 0 and starts[-1] >= whole.offset):
         starts = [start - whole.offset for start in starts]
+    elif whole.offset and len(starts) > 1:
+        account.note("with captures that count from 0, not `core:offset`", meta)
     firsts = [0, *(max(0, start) for start in starts[1:])]
     segments = [(0, headers[0])] + [
         (first, first * width + header)
