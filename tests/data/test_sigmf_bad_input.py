@@ -147,8 +147,26 @@ def too_many_bursts(stem):
     return write(stem, np.ones(5000), [note("a", 0, 5000)] * 5000, captures)
 
 
+def too_many_objects(stem):
+    (meta := write(stem)).write_text('{"captures": [' + "{}," * 3_000_000 + "{}]}")
+    return meta
+
+
+def too_many_pairs(stem):
+    notes = [note(f"{at}", at // 1000 * 16, 16) for at in range(3000)]
+    return write(stem, notes=notes)
+
+
 @pytest.mark.parametrize(
-    "make", [too_many_frames, too_much_metadata, too_many_at_once, too_many_bursts]
+    "make",
+    [
+        too_many_frames,
+        too_much_metadata,
+        too_many_objects,
+        too_many_at_once,
+        too_many_bursts,
+        too_many_pairs,
+    ],
 )
 def test_what_is_past_a_limit_is_refused_at_once(tmp_path, make):
     meta, began = make(tmp_path / "a"), time.process_time()

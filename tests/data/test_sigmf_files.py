@@ -257,3 +257,25 @@ def test_recordings_of_one_signal_are_one_group(tmp_path):
     dataset = read(tmp_path)
     assert dataset.groups.tolist() == [0, 0, 1, 2, 2]
     assert dataset.simultaneous == {(name, name) for name in "abde"}
+
+
+@pytest.mark.parametrize("damage", [b"", b"x" * 100, b"x" * 512 + b"the next file"])
+def test_a_tar_that_breaks_off_between_recordings_is_refused(tmp_path, damage):
+    for name in "ab":
+        write(tmp_path / "in" / name, notes=[note(name)])
+    archive = pack(tmp_path / "x.sigmf", by_name(tmp_path / "in"))
+    whole = archive.read_bytes()
+    archive.write_bytes(whole[: whole.index(b"b.sigmf-data")] + damage)
+    with pytest.raises(BadInput, match="damaged or truncated"):
+        read(archive)
+
+
+def test_archives_of_the_same_names_are_each_unpacked_once_to_open_them(tmp_path):
+    for sign, folder in ((1, tmp_path / "a"), (-1, tmp_path / "b")):
+        for at in range(5):
+            write(folder / f"{at}", sign * SAMPLES + at, [note("a")])
+        pack(folder.with_suffix(".sigmf.xz"), by_name(folder))
+        shutil.rmtree(folder)
+    stored_files._last_unpacked.cache_clear()
+    assert read(tmp_path).frames == 160
+    assert stored_files._last_unpacked.cache_info().misses == 2

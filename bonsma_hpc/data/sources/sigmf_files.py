@@ -177,7 +177,8 @@ class _Finder:
     def _is_copy(self, meta: Path, stored: Stored, is_archived: bool) -> bool:
         """An archive is often kept beside what was unpacked from it."""
         alike = meta.name, stored.size
-        if not is_archived or alike not in self._unhashed:
+        # A packed one is hashed now, since its archive would have to be unpacked again later.
+        if not is_archived or not (stored.is_packed or alike in self._unhashed):
             self._unhashed[alike].append(stored)
             return False
         own = meta.name, self._sha512(stored)

@@ -15,6 +15,7 @@ from bonsma_hpc.data.sources.source import LayoutError
 from bonsma_hpc.data.sources.stored_files import Stored
 
 LARGEST_JSON_BYTES = 256 << 20
+MOST_JSON_OBJECTS = 2_000_000
 
 _Index = Annotated[int, Field(ge=0, lt=2**64)]
 _Frequency = Annotated[float, Field(ge=-1e15, le=1e15)]
@@ -110,6 +111,11 @@ def load(stored: Stored) -> Any:
         )
     with stored.opened() as read:
         text = read(0, stored.size)
+    if (objects := text.count(b"{") + text.count(b"[")) > MOST_JSON_OBJECTS:
+        raise LayoutError(
+            f"it has {objects:,} annotations, captures and other objects, and the limit is "
+            f"{MOST_JSON_OBJECTS:,}. Divide the recording."
+        )
     try:
         return json.loads(text, object_pairs_hook=_without_repeated_keys)
     except RecursionError:

@@ -28,7 +28,9 @@ def files_of(path: Path) -> set[Path]:
         with suppress(OSError, EOFError, LayoutError):
             files.update(streams_of(collection, Stored.whole(collection)))
     data = {_samples_of(file) for file in files if file.name.endswith(META)}
-    return {file for file in files | data | {path} if file and is_file(file)}
+    if path.suffix == DATA and not any(data):
+        data.add(path)  # The reader says that it lacks metadata.
+    return {file for file in files | data if file and is_file(file)}
 
 
 def is_file(path: Path) -> bool:

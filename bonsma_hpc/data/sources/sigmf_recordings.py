@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from bonsma_hpc.data.names import listed, quoted
-from bonsma_hpc.data.rates import same_rate
+from bonsma_hpc.data.rates import TOLERANCE, same_rate
 from bonsma_hpc.data.sources.burst_frames import (
     Signal,
     cut_into_frames,
@@ -104,17 +104,15 @@ def _bursts(
 def _one_rate(
     bursts: list[Signal], recordings: list[Recording], timelines: list[Timeline], account: Account
 ) -> float | None:
-    first_at: dict[float | None, Signal] = {}
-    for burst in bursts:
-        first_at.setdefault(timelines[burst.recording].rate_at(burst.start), burst)
-    rates = sorted(first_at, key=lambda rate: rate or 0)
+    own = [timelines[burst.recording].rate_at(burst.start) for burst in bursts]
+    rates = sorted(set(own), key=lambda rate: rate or 0)
     if same_rate(rates[0], rates[-1]):
-        if len(rates) > 1:
-            how = "with a sample rate within 0.01% of the first, and taken as that"
-            for rate in list(first_at)[1:]:
-                account.note(how, recordings[first_at[rate].recording].name)
-        return next(iter(first_at))
-    low, high = first_at[rates[0]], first_at[rates[-1]]
+        for burst, rate in zip(bursts, own, strict=True):
+            if rate != own[0]:
+                how = f"with a sample rate within {TOLERANCE:.2%} of the first, and taken as that"
+                account.note(how, recordings[burst.recording].name)
+        return own[0]
+    low, high = bursts[own.index(rates[0])], bursts[own.index(rates[-1])]
     slower, faster = (f"{rate:,.10g} Hz" if rate else "none" for rate in (rates[0], rates[-1]))
     names = [quoted(account.name_of(recordings[burst.recording].name)) for burst in (low, high)]
     if low.recording == high.recording:

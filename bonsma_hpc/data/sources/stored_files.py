@@ -14,7 +14,7 @@ import tempfile
 import weakref
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -64,10 +64,17 @@ class Stored:
 
 def members(archive: Path) -> dict[str, Stored]:
     """Its files, by their names within it. No name is ever used as a path on the disk."""
-    with suppress(tarfile.TarError), tarfile.open(archive, "r:") as tar:
-        if not any(entry.issparse() for entry in tar):
-            return _tar_members(tar, lambda entry: Stored(archive, entry.size, entry.offset_data))
-    return _unpacked(archive).members
+    with archive.open("rb") as file:
+        is_plain_tar = file.read(262).endswith(b"ustar")
+    try:
+        if is_plain_tar:
+            with tarfile.open(archive, "r:") as tar:
+                if not any(entry.issparse() for entry in tar):
+                    return _tar_members(tar, lambda at: Stored(archive, at.size, at.offset_data))
+        return _unpacked(archive).members
+    # The last two come of a header that declares an absurd size for itself.
+    except (tarfile.TarError, lzma.LZMAError, MemoryError, OverflowError) as error:
+        raise EOFError(str(error).partition("\n")[0].rstrip(":") or "bad header") from error
 
 
 def _tar_members(
@@ -83,6 +90,10 @@ def _tar_members(
         elif entry.islnk() or entry.issym():
             folder = posixpath.dirname(name) if entry.issym() else ""
             links[name] = posixpath.normpath(posixpath.join(folder, entry.linkname))
+    # tarfile takes a damaged header for the end. A compressed stream's checksum is also at its end.
+    is_cut = tar.fileobj.tell() < tar.offset + tarfile.BLOCKSIZE
+    if is_cut or any(rest.strip(b"\0") for rest in iter(lambda: tar.fileobj.read(1 << 20), b"")):
+        raise tarfile.ReadError("its list of files breaks off")
     return found | {name: found[target] for name, target in links.items() if target in found}
 
 
@@ -96,8 +107,6 @@ class _Unpacked:
         try:
             self.members = self._unpack()
             self.file.flush()
-        except (tarfile.TarError, lzma.LZMAError) as error:
-            raise EOFError(str(error).splitlines()[0].rstrip(":")) from error
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
@@ -108,12 +117,7 @@ class _Unpacked:
             is_zip = file.read(2) == b"PK" and not tarfile.is_tarfile(self.archive)
         if not is_zip:
             with tarfile.open(self.archive) as tar:
-                found = _tar_members(
-                    tar, lambda entry: self._add(tar.extractfile(entry), entry.size)
-                )
-                while tar.fileobj.read(1 << 20):  # The checksum is at the very end.
-                    pass
-                return found
+                return _tar_members(tar, lambda at: self._add(tar.extractfile(at), at.size))
         with zipfile.ZipFile(self.archive) as zipped:
             entries = [entry for entry in zipped.infolist() if not entry.filename.endswith("/")]
             if any(entry.flag_bits & 1 for entry in entries):
