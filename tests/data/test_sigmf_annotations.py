@@ -215,3 +215,14 @@ def test_the_remedies_for_missing_labels_work(tmp_path):
         read(write(tmp_path / "a"))
     edit(meta, "annotations", to=json.loads(re.search(r"\[{.*}]", str(refusal.value))[0]))
     assert names_of(read(meta)) == ["BPSK"] * 16
+
+
+def test_a_model_s_answers_are_no_labels_until_they_are_checked(tmp_path):
+    meta = write(tmp_path / "a", notes=[note("FM", 0, 32, generator="bonsma predict")])
+    dataset = read(meta, needs_labels=False)
+    assert (dataset.classes, dataset.frames) == ((), 16)
+    assert dataset.left_out[0].startswith("1 annotation, written by `bonsma predict`")
+    with pytest.raises(BadInput, match="remove `core:generator`"):
+        read(meta)
+    edit(meta, "annotations", 0, "core:generator", to=None)
+    assert names_of(read(meta)) == ["FM", "FM"]

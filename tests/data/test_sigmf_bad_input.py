@@ -97,7 +97,7 @@ def test_a_damaged_archive_is_refused_or_read_rightly(tmp_path, meta, suffix):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_metadata_as_people_type_and_save_it(tmp_path, encoding):
     notes = [note(8, "16", 32.0, ("432999000", "4.33001e8"))]
-    whole = {"num_channels": "1", "sample_rate": "2e5", "offset": "0", "datatype": " CF32_LE"}
+    whole = {"num_channels": "1", "sample_rate": "2e5", "offset": "0", "datatype": " CF32_LE\0"}
     meta = write(tmp_path / "a", SAMPLES, notes, **whole)
     meta.write_text(meta.read_text().replace('"1.2.0"', "null"), encoding)
     dataset = read(meta)

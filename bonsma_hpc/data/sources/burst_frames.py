@@ -189,7 +189,7 @@ def _simultaneous(bursts: list[Signal], labels: list[int]) -> set[tuple[int, int
             reached[label] = max(reached.get(label, (0, 0)), (burst.recording, burst.stop))
         if len(pairs) > MOST_PAIRS_OF_CLASSES:
             raise LayoutError(
-                f"more than the limit of {MOST_PAIRS_OF_CLASSES:,} pairs of its classes are on the "
-                "air together. Label each burst with its class, not with a name of its own."
+                "too many pairs of its classes are on the air together: the limit is "
+                f"{MOST_PAIRS_OF_CLASSES:,}. Label each burst with its class, not its own name."
             )
     return pairs

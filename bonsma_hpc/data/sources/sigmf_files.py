@@ -14,6 +14,7 @@ from bonsma_hpc.data.names import quoted
 from bonsma_hpc.data.sources.sample_file import SampleFile
 from bonsma_hpc.data.sources.sigmf_account import Account
 from bonsma_hpc.data.sources.sigmf_metadata import (
+    PREDICT_GENERATOR,
     Capture,
     Metadata,
     checked,
@@ -45,7 +46,8 @@ class Recording:
     starts: list[int]
     """Of the captures, from the file's first sample. They may lie outside the file."""
     text_keys: list[str]
-    """Where annotations that have no label hold text."""
+    """Where its annotations hold text, in case they have no label."""
+    has_predictions: bool
 
     @property
     def name(self) -> Path:
@@ -162,8 +164,21 @@ class _Finder:
         samples, starts = _samples(meta, metadata, captures, stored, account)
         notes = content.get("annotations") or []
         texts = {k for note in notes for k, v in note.items() if isinstance(v, str) and v.strip()}
-        self.recordings.append(Recording(metadata, samples, captures, starts, sorted(texts)))
+        has_predictions = self._drop_predictions(meta, metadata)
+        self.recordings.append(
+            Recording(metadata, samples, captures, starts, sorted(texts), has_predictions)
+        )
         return data
+
+    def _drop_predictions(self, meta: Path, metadata: Metadata) -> bool:
+        """Taken for labels, they would score a model against itself. Returns whether it had any."""
+        notes = metadata.annotations
+        for note in notes:
+            if note.generator == PREDICT_GENERATOR:
+                why = "written by `bonsma predict` (remove `core:generator` to use one)"
+                self._account.leave_out("annotation", why, meta, f"at {note.sample_start}")
+        metadata.annotations = [note for note in notes if note.generator != PREDICT_GENERATOR]
+        return len(metadata.annotations) < len(notes)
 
     def _verify(self, stored: Stored, stated: str) -> None:
         with blaming(stored.path):

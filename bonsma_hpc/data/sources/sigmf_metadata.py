@@ -16,6 +16,8 @@ from bonsma_hpc.data.sources.stored_files import Stored
 
 LARGEST_JSON_BYTES = 256 << 20
 MOST_JSON_OBJECTS = 2_000_000
+PREDICT_GENERATOR = "bonsma predict"
+"""The `core:generator` of annotations that are a model's answers, and so no labels."""
 
 _Index = Annotated[int, Field(ge=0, lt=2**64)]
 _Frequency = Annotated[float, Field(ge=-1e15, le=1e15)]
@@ -33,10 +35,14 @@ class _Core(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _plain(cls, fields: Any) -> Any:
-        """null is no value, and true is no number."""
+        """null is no value, true is no number, and NUL only pads a text."""
         if not isinstance(fields, dict):
             return fields
-        return {k: str(v) if isinstance(v, bool) else v for k, v in fields.items() if v is not None}
+        return {
+            key: str(value).rstrip("\0") if isinstance(value, bool | str) else value
+            for key, value in fields.items()
+            if value is not None
+        }
 
 
 class Global(_Core):
@@ -71,6 +77,7 @@ class Annotation(_Core):
     sample_count: _Index | None = None
     label: str = ""
     description: Any = None
+    generator: Any = None
     freq_lower_edge: _Frequency | None = None
     freq_upper_edge: _Frequency | None = None
 

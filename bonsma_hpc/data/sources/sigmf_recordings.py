@@ -66,6 +66,11 @@ def read_recordings(path: Path, paths: list[Path], reading: Reading) -> Source:
 
 
 def _without_labels(recordings: list[Recording]) -> str:
+    if any(recording.has_predictions for recording in recordings):
+        return (
+            "its only labels are the answers of `bonsma predict`. Check them, and remove "
+            "`core:generator` from those that are right."
+        )
     keys = {key for recording in recordings for key in recording.text_keys}
     keys = {key for key in keys if not key.startswith(("core:sample", "core:freq", "core:uuid"))}
     remedy = "Give each burst its class there."
