@@ -15,7 +15,6 @@ from bonsma_hpc.cli.data_display import as_text, facts_of, progress_of
 from bonsma_hpc.cli.flags import with_flags
 from bonsma_hpc.cli.generate import generate
 from bonsma_hpc.cli.reading import settling, with_reading
-from bonsma_hpc.errors import BadInput
 from bonsma_hpc.master.options import FrameOptions, settings_in
 
 if TYPE_CHECKING:
@@ -51,8 +50,8 @@ def import_(
 ) -> None:
     """Convert your own data to a data set. The format is told by its content."""
     from bonsma_hpc.data.dataset import open_dataset
-    from bonsma_hpc.data.importing import shaped, write_dataset
-    from bonsma_hpc.data.split import split_frames
+    from bonsma_hpc.data.importing import shaped, training_notes, without_zeros, write_dataset
+    from bonsma_hpc.data.scan import scan
     from bonsma_hpc.data.writing import check_destination
     from bonsma_hpc.settings.loading import resolve
 
@@ -64,14 +63,14 @@ def import_(
         )
         whole = open_dataset(source, reading)
     dataset = shaped(whole, choice, frame_length, sample_rate, split_by_time, keep_overlaps)
-    print(as_text(facts_of(dataset)), flush=True)
+    with progress_of("Checking") as progress:
+        scanned = without_zeros(scan(dataset, progress=progress))
+    print(as_text(facts_of(scanned.dataset)), flush=True)
     with progress_of("Importing") as progress:
-        digests = write_dataset(dataset, out, force, progress)
+        write_dataset(scanned.dataset, out, force, progress)
     print(f"Wrote {out} ({out.stat().st_size / 1e6:,.1f} MB)")
-    try:
-        split_frames(dataset, digests, seed=0)
-    except BadInput as obstacle:
-        print(f"It can be test data, but a search cannot train on it. {obstacle}", file=sys.stderr)
+    for note in training_notes(scanned, out):
+        print(note, file=sys.stderr)
 
 
 @app.command()

@@ -32,6 +32,7 @@ def facts_of(dataset: "DataSet") -> dict[str, Any]:
         "sample_rate": dataset.sample_rate,
         "symmetries": sorted(dataset.symmetries),
         "found": found,
+        "left_out": dataset.left_out,
     }
 
 
@@ -44,6 +45,7 @@ def as_text(facts: dict[str, Any]) -> str:
     width = max(len(name) for name in facts["classes"])
     lines = [
         "Found        " + "\n             ".join(facts["found"]),
+        *(f"Left out     {part}" for part in facts["left_out"]),
         f"Frames       {facts['frames']:,} of {facts['frame_length']:,} samples",
         f"SNRs (dB)    {snr_text or 'not stored'}",
         f"Recordings   {f'{recordings:,}' if recordings else 'not stored'}",

@@ -74,7 +74,8 @@ class StagedFrames:
         self._site = site
         self._frames: BinaryIO = site.path.open("r+b" if site.is_copy else "rb")
         self._index = tempfile.TemporaryFile()  # noqa: SIM115
-        self._index.write(np.array([data.dataset.labels, data.split], np.int32).tobytes())
+        columns = [data.dataset.labels, data.split, data.dataset.recordings()]
+        self._index.write(np.array(columns, np.int32).tobytes())
         if data.dataset.snrs is not None:
             self._index.write(data.dataset.snrs.astype(np.float64).tobytes())
         self._index.flush()

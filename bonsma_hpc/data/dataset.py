@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from bonsma_hpc.data.chains import Chains, copies_only, tied
 from bonsma_hpc.data.sources.array_frames import ArrayFrames
 from bonsma_hpc.data.sources.detect import open_source
 from bonsma_hpc.data.sources.source import (
@@ -19,7 +20,7 @@ from bonsma_hpc.data.sources.source import (
     Source,
     from_zero,
 )
-from bonsma_hpc.data.stretches import GAP, stretches
+from bonsma_hpc.data.stretches import FRAMES_PER_STRETCH, GAP, stretches
 from bonsma_hpc.errors import BadInput
 
 
@@ -86,24 +87,51 @@ class DataSet(Description):
             pieces=tuple(Piece(p.store, rows, False) for p, rows in self._rows_by_piece(indices)),
         )
 
+    def recordings(self) -> Rows:
+        """Each frame's. Where none are known, each frame is its own."""
+        return np.arange(self.frames) if self.groups is None else self.groups
+
+    @property
+    def has_measured_snrs(self) -> bool:
+        """As against the levels that a generator or an attenuator was set to."""
+        return self.snrs is not None and bool((self.snrs % 0.5).any())
+
     def cells(self) -> Rows:
-        """For each frame, a number that it shares with those of its class and SNR."""
+        """For each frame, a number that it shares with those of its class and SNR.
+
+        Measured SNRs count to the nearest dB.
+        """
+        if self.snrs is not None and self.has_measured_snrs:
+            return replace(self, snrs=np.floor(self.snrs + 0.5)).exact_cells()
+        return self.exact_cells()
+
+    def exact_cells(self) -> Rows:
         if self.snrs is None:
             return self.labels
         levels = from_zero(self.snrs)
         return from_zero(self.labels * (levels.max() + 1) + levels)
 
-    def in_stretches(self) -> Self:
+    def sweeps(self) -> Rows:
+        """For each frame, the capture that it is taken to be from, where none is known.
+
+        That is its class, and also its SNR if that stays the same from frame to frame.
+        """
+        cells = self.exact_cells()
+        changes = np.count_nonzero(np.diff(cells[np.argsort(self.labels, kind="stable")]))
+        return cells if changes * FRAMES_PER_STRETCH < self.frames else self.labels
+
+    def in_stretches(self, chains: Chains | None = None) -> Self:
         """Each recording in stretches of time, with gaps between, which then count as recordings.
 
-        Where no recordings are known, each cell is taken for one.
+        Without `chains`, a frame overlaps its neighbours at most.
         """
-        series = (
-            self.cells() if self.groups is None else self.groups * len(self.classes) + self.labels
-        )
-        groups = stretches(series)
-        gaps = int((groups == GAP).sum())
-        note = f"Split by time: {groups.max() + 1:,} stretches, less {gaps:,} frames for the gaps"
+        series = self.sweeps() if self.groups is None else self.groups
+        if chains:
+            series = tied(series, chains.numbers)
+        chains = chains or copies_only(np.arange(self.frames))
+        groups = stretches(series * len(self.classes) + self.labels, chains, self.frame_length)
+        gaps, count = int((groups == GAP).sum()), len(np.unique(groups[groups != GAP]))
+        note = f"Split by time: {count:,} stretches, less {gaps:,} frames for the gaps"
         return replace(self, groups=groups, found=[*self.found, note]).take(groups != GAP)
 
     def _rows_by_piece(self, indices: Rows) -> Iterator[tuple[Piece, Rows]]:

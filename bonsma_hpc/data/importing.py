@@ -6,10 +6,11 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from numpy.typing import NDArray
 
-from bonsma_hpc.data.dataset import DataSet, Piece
-from bonsma_hpc.data.scan import digests_of
+from bonsma_hpc.data.dataset import DataSet, Piece, open_dataset
+from bonsma_hpc.data.division import Rules, divide
+from bonsma_hpc.data.rates import same_rate
+from bonsma_hpc.data.scan import Scan, scan
 from bonsma_hpc.data.selection import (
     refuse_simultaneous_classes,
     simultaneous_pairs,
@@ -40,8 +41,19 @@ def shaped(
         dataset = _at_rate(dataset, sample_rate)
     length = frame_length or dataset.frame_length
     dataset = _split_by_time(dataset, length) if split_by_time else _cut(dataset, length)
+    if not choice.per_cell:
+        return dataset
     unsplit = np.zeros(dataset.frames, np.uint8)
-    return dataset.take(thinned(dataset, unsplit, choice.per_cell, seed=0))
+    return dataset.take(thinned(dataset.labels, dataset.cells(), unsplit, choice.per_cell, seed=0))
+
+
+def without_zeros(scanned: Scan) -> Scan:
+    """They are named as left out."""
+    dataset = scanned.dataset
+    if scanned.zeros.all():
+        raise BadInput(f"{dataset.path} holds only zeros. Check the program that wrote it.")
+    dataset = replace(dataset, left_out=[*dataset.left_out, *scanned.zeros_in_words()])
+    return replace(scanned, dataset=dataset).take(~scanned.zeros)
 
 
 def _split_by_time(dataset: DataSet, frame_length: int) -> DataSet:
@@ -52,17 +64,26 @@ def _split_by_time(dataset: DataSet, frame_length: int) -> DataSet:
             "add recordings instead."
         )
     # The source's frames may overlap, so gaps are whole ones wherever there are enough of them.
-    stretched = dataset.in_stretches()
+    scanned = without_zeros(scan(dataset))
+    dataset = scanned.dataset
+    stretched = dataset.in_stretches(scanned.chains())
     if stretched.frames < dataset.frames:
         return _cut(stretched, frame_length)
-    return _cut(dataset, frame_length).in_stretches()
+    scanned = without_zeros(scan(_cut(dataset, frame_length)))
+    return scanned.dataset.in_stretches(scanned.chains())
 
 
-def write_dataset(
-    dataset: DataSet, path: Path, force: bool, progress: Progress
-) -> NDArray[np.uint64]:
-    """Returns each frame's digest."""
-    digests = np.empty(dataset.frames, np.uint64)
+def training_notes(scanned: Scan, written: Path) -> list[str]:
+    """What a search would say of the file that the frames were written to."""
+    try:
+        rules = Rules(DataSettings(), seed=0)
+        return divide(replace(scanned, dataset=open_dataset(written)), None, rules).warnings
+    except BadInput as obstacle:
+        refusal = f"It can be test data, but a search cannot train on it. {obstacle}"
+        return [*scanned.dc_in_words(), refusal]
+
+
+def write_dataset(dataset: DataSet, path: Path, force: bool, progress: Progress) -> None:
     with creating(path, dataset.frames * dataset.frame_length, force) as file:
         file["Y"] = dataset.labels
         names = np.array([name.encode() for name in dataset.classes])
@@ -80,15 +101,13 @@ def write_dataset(
         frames = file.create_dataset("X", (dataset.frames, dataset.frame_length, 2), np.float32)
         for start, block in dataset.blocks():
             frames[start : start + len(block)] = block
-            digests[start : start + len(block)] = digests_of(block)
             progress(start + len(block), dataset.frames)
-    return digests
 
 
 def _at_rate(dataset: DataSet, rate: float) -> DataSet:
     if not 0 < rate < np.inf:
         raise BadInput(f"--sample-rate is {rate:g}. Give a positive number of Hz.")
-    if dataset.sample_rate not in (None, rate):
+    if dataset.sample_rate and not same_rate(dataset.sample_rate, rate):
         raise BadInput(
             f"{dataset.path} states its sample rate, {dataset.sample_rate:,.10g} Hz, and import "
             "does not resample. Leave out --sample-rate."
@@ -122,15 +141,18 @@ def _cut(dataset: DataSet, frame_length: int) -> DataSet:
             f"{dataset.path} has frames of {dataset.frame_length} samples, which cannot be made "
             f"longer. Give a --frame-length of at most {dataset.frame_length}."
         )
-    groups = np.arange(dataset.frames) if dataset.groups is None else dataset.groups
     store = _CutFrames(dataset.path, dataset, frame_length)
+    rest = dataset.frame_length % frame_length
+    ends = [f"the last {rest:,} samples of each frame, too few for another"] if rest else []
     note = f"Each frame of {dataset.frame_length:,} samples is cut into {cuts:,}"
     return replace(
         dataset,
         frame_length=frame_length,
         labels=dataset.labels.repeat(cuts),
         snrs=None if dataset.snrs is None else dataset.snrs.repeat(cuts),
-        groups=groups.repeat(cuts),
+        groups=dataset.recordings().repeat(cuts),
         pieces=(Piece(store, np.arange(dataset.frames * cuts)),),
         found=[*dataset.found, note],
+        left_out=[*dataset.left_out, *ends],
+        bursts=None,
     )

@@ -60,21 +60,17 @@ def _classes_called(
     return classes
 
 
-def thinned(dataset: DataSet, split: NDArray[np.uint8], per_cell: int | None, seed: int) -> Mask:
+def thinned(labels: Rows, cells: Rows, split: NDArray[np.uint8], per_cell: int, seed: int) -> Mask:
     """At most `per_cell` frames of each cell, at random, from each split in proportion.
 
     A smaller number keeps a subset of what a larger one keeps.
     """
-    if per_cell is None:
-        return np.ones(dataset.frames, bool)
-    rng, cells = np.random.default_rng(seed), dataset.cells()
+    rng = np.random.default_rng(seed)
     parts = int(split.max()) + 1
     strata = cells * parts + split
     sizes = np.bincount(strata)
-    turn = (_ranks(strata, rng.random(dataset.frames)) + rng.random(len(sizes))[strata]) / sizes[
-        strata
-    ]
-    turn[_ranks(dataset.labels * parts + split, turn) == 0] = -1  # Keeps a class in every split.
+    turn = (_ranks(strata, rng.random(len(cells))) + rng.random(len(sizes))[strata]) / sizes[strata]
+    turn[_ranks(labels * parts + split, turn) == 0] = -1  # Keeps a class in every split.
     return _ranks(cells, turn) < per_cell
 
 

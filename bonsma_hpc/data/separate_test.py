@@ -3,13 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bonsma_hpc.data.dataset import DataSet
 from bonsma_hpc.data.names import find_name, suggestion
-from bonsma_hpc.data.selection import Mask
+from bonsma_hpc.data.rates import same_rate
 from bonsma_hpc.data.sources.source import import_option
-from bonsma_hpc.data.split import bundle_numbers
 from bonsma_hpc.errors import BadInput
 
 
@@ -22,7 +20,7 @@ def require_same_sampling(training: DataSet, test: DataSet) -> None:
             f"{import_option(f'--frame-length {shorter}')}."
         )
     rates = training.sample_rate, test.sample_rate
-    if rates[0] and rates[1] and not np.isclose(rates[0], rates[1], rtol=1e-6, atol=0):
+    if rates[0] and rates[1] and not same_rate(*rates):
         raise BadInput(
             f"{test.path} was sampled at {rates[1]:,.10g} Hz, and {training.path} at "
             f"{rates[0]:,.10g} Hz. Resample one of them."
@@ -40,14 +38,6 @@ def require_same_classes(training: DataSet, test: DataSet) -> None:
                 )
 
 
-def leaking_frames(
-    training: DataSet, digests: NDArray[np.uint64], test_digests: NDArray[np.uint64]
-) -> Mask:
-    """Those that are in the test file too, and the rest of their recordings."""
-    bundles = bundle_numbers(training, digests)
-    return np.isin(bundles, bundles[np.isin(digests, test_digests)])
-
-
 def joined(training: DataSet, test: DataSet) -> DataSet:
     """The test frames follow the others, and take their labels by name."""
     labels = np.array(
@@ -60,6 +50,6 @@ def joined(training: DataSet, test: DataSet) -> DataSet:
         training,
         labels=np.concatenate([training.labels, labels[test.labels]]),
         snrs=snrs,
-        groups=None,  # Only the split reads them, and it is made before this.
+        groups=np.concatenate([own := training.recordings(), own.max() + 1 + test.recordings()]),
         pieces=training.pieces + test.pieces,
     )

@@ -1,7 +1,7 @@
 """The 80/10/10 split, stratified by class and SNR.
 
 A *cell* is the frames of one class at one SNR. A *bundle* is a set of frames that must not be
-parted: they are identical, or share a recording, or are linked by a chain of the two. Large
+parted: they share samples or a recording, directly or through other frames. Large
 bundles are placed one by one, the rest are dealt out, and any class still missing from a split
 is then given a bundle there.
 """
@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, sparse
-from scipy.sparse.csgraph import connected_components
 
+from bonsma_hpc.data.chains import tied
 from bonsma_hpc.data.dataset import DataSet
-from bonsma_hpc.data.sources.source import from_zero
 from bonsma_hpc.errors import BadInput
 
 TRAIN, VALIDATION, TEST = 0, 1, 2
@@ -43,10 +42,10 @@ class _Bundles:
 
 
 def split_frames(
-    dataset: DataSet, digests: NDArray[np.uint64], seed: int, shares: NDArray[np.float64] = SHARES
+    dataset: DataSet, ties: NDArray[Any], seed: int, shares: NDArray[np.float64] = SHARES
 ) -> NDArray[np.uint8]:
-    """Give each frame TRAIN, VALIDATION or TEST. `digests` says which frames are identical."""
-    bundle_of_frame, bundles = _bundle(dataset, digests)
+    """Give each frame TRAIN, VALIDATION or TEST. Frames with equal `ties` stay together."""
+    bundle_of_frame, bundles = _bundle(dataset, ties)
     _check_splittable(dataset, bundles, int(np.count_nonzero(shares)))
     rng = np.random.default_rng(seed)
 
@@ -66,17 +65,8 @@ def split_frames(
     return split[bundle_of_frame]
 
 
-def bundle_numbers(dataset: DataSet, digests: NDArray[np.uint64]) -> NDArray[np.int64]:
-    """Each frame's bundle. Numbering by first frame keeps the digests' values out of it."""
-    frames = np.arange(dataset.frames)
-    ties = [_first_alike(key) for key in (digests, dataset.groups) if key is not None]
-    links = _count_pairs(np.tile(frames, len(ties)), np.concatenate(ties), (len(frames),) * 2)
-    _, component = connected_components(links, directed=False)
-    return from_zero(_first_alike(component))
-
-
-def bundles_per_class(dataset: DataSet, digests: NDArray[np.uint64]) -> NDArray[np.int64]:
-    return np.bincount(_bundle(dataset, digests)[1].class_counts.indices)
+def bundles_per_class(dataset: DataSet, ties: NDArray[Any]) -> NDArray[np.int64]:
+    return np.bincount(_bundle(dataset, ties)[1].class_counts.indices)
 
 
 def require_two_classes(dataset: DataSet) -> None:
@@ -87,8 +77,8 @@ def require_two_classes(dataset: DataSet) -> None:
         )
 
 
-def _bundle(dataset: DataSet, digests: NDArray[np.uint64]) -> tuple[NDArray[np.int64], _Bundles]:
-    bundle, cells = bundle_numbers(dataset, digests), dataset.cells()
+def _bundle(dataset: DataSet, ties: NDArray[Any]) -> tuple[NDArray[np.int64], _Bundles]:
+    bundle, cells = tied(ties, dataset.groups), dataset.exact_cells()
     first = np.unique(bundle, return_index=True)[1]
     return bundle, _Bundles(
         size=np.bincount(bundle),
@@ -97,12 +87,6 @@ def _bundle(dataset: DataSet, digests: NDArray[np.uint64]) -> tuple[NDArray[np.i
         class_counts=_count_pairs(bundle, dataset.labels, (len(first), len(dataset.classes))),
         cell_counts=_count_pairs(bundle, cells, (len(first), int(cells.max()) + 1)),
     )
-
-
-def _first_alike(keys: NDArray[Any]) -> NDArray[np.int64]:
-    """For each key, the index of its first occurrence."""
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    return first[inverse]
 
 
 def _count_pairs(
@@ -126,9 +110,10 @@ def _check_splittable(dataset: DataSet, bundles: _Bundles, needed: int) -> None:
     if members.sum() < needed:
         cause, remedy = f"frames ({members.sum()})", "Add frames"
     elif dataset.groups is None:
-        cause, remedy = f"distinct frames ({counts[label]}; copies count as one)", "Add others"
+        cause = f"distinct frames ({counts[label]}; copies and overlapping ones count as one)"
+        remedy = "Add others"
     else:
-        cause = f"recordings ({counts[label]}; those that share a frame count as one)"
+        cause = f"recordings ({counts[label]}; those that share samples count as one)"
         remedy = f"Add recordings, {_BY_TIME}"
     splits = "training, validation and test" if needed == SPLITS else "training and validation"
     raise BadInput(

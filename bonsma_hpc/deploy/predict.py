@@ -81,8 +81,8 @@ def score(answers: NDArray[np.int64], classes: Sequence[str], source: DataSet) -
     prediction.unknown_classes = unknown or None
     if not (scored := truth != UNLABELLED).any():
         return prediction
-    hits = (answers == truth)[scored]
-    prediction.accuracy, prediction.scored_frames = scoring.score(hits).accuracy, len(hits)
+    hits = scoring.Marks(answers == truth)[scored]
+    prediction.accuracy, prediction.scored_frames = scoring.score(hits).share, int(scored.sum())
     by_class = scoring.score_by(truth[scored], hits)
     prediction.by_class = {classes[at]: Row.model_validate(row) for at, row in by_class.items()}
     if source.snrs is not None:

@@ -96,6 +96,13 @@ def check_request(request: Request, tick: Tick = lambda: None) -> Job:
         "%s: %d classes, frames of %d samples; %d for training, %d for validation, %d for the test",
         *(request.data, len(facts.classes), facts.frame_length, *facts.split_frames),
     )
+    if recordings := facts.test_recordings:
+        counts = (
+            f"{name} {count:,}" for name, count in zip(facts.classes, recordings, strict=True)
+        )
+        log.info("The recordings that each class is tested on: %s", ", ".join(counts))
+    if facts.has_unequal_classes:
+        log.info("The classes are unequal, and will count equally in training and in every score")
     return job
 
 

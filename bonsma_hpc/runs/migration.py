@@ -40,7 +40,7 @@ FORMAT_1_PRESETS: Presets = PRESETS | {
 
 
 def migrated(record: dict[str, Any]) -> dict[str, Any]:
-    """The content of `run.json` as format 3 has it, but for its `format_version`."""
+    """The content of `run.json` as format 4 has it, but for its `format_version`."""
     if record["format_version"] != 1:
         return record
     data = record["data"]

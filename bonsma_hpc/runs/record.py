@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from bonsma_hpc.data.dataset import DataSet
+from bonsma_hpc.data.division import Rules
 from bonsma_hpc.data.signal_facts import SignalFacts
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.files import write_text
@@ -19,7 +20,7 @@ from bonsma_hpc.settings.loading import flatten
 from bonsma_hpc.settings.schema import PRESETS, Precision, Presets, Settings, Symmetry
 from bonsma_hpc.trials.recipes import Recipes
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _MAY_CHANGE = ("search.generations", "final.")
 _GUESTS = ("slurm-*.out", ".bonsma-*", "data-*.npz")
 _PACKAGES = ("bonsma-hpc", "keras", "tensorflow", "numpy")
@@ -30,8 +31,8 @@ class SeparateTest(BaseModel):
 
     path: str
     fingerprint: str
-    shared_frames: int
-    """Frames that were left out of training and validation, because this file has them too."""
+    shared_frames: int = 0
+    """Frames that were left out of training and validation, because they share samples with it."""
 
 
 class DataFacts(BaseModel):
@@ -52,10 +53,22 @@ class DataFacts(BaseModel):
     """Without a separate test file's."""
     signals: SignalFacts | None = None
     test_file: SeparateTest | None = None
+    split_rules: int = 1
+    """The version of `Rules`. This and what follows were not recorded before format 4."""
+    has_unequal_classes: bool = False
+    test_recordings: tuple[int, ...] | None = None
+    """For each class, where recordings are known or frames overlap."""
+    overlapping_frames: int = 0
+    split_by_time: tuple[str, ...] = ()
+    """The classes whose overlapping frames had to be."""
+
+    def rules(self, settings: Settings) -> Rules:
+        may_overlap = bool(self.overlapping_frames)
+        return Rules(settings.data, settings.split_seed, self.split_rules, may_overlap)
 
     def recipes(self, settings: Settings, precision: Precision) -> Recipes:
         shape = self.frame_length, self.split_frames[0]
-        return Recipes(settings, *shape, self.symmetries, precision)
+        return Recipes(settings, *shape, self.symmetries, precision, self.has_unequal_classes)
 
 
 class RunRecord(BaseModel):

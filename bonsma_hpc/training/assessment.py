@@ -30,14 +30,15 @@ def assess(
     labels, predicted = test.labels(), predict(test, None)
     confusion = np.zeros((classes, classes), int)
     np.add.at(confusion, (labels, predicted), 1)
-    assessment = Assessment(confusion=confusion.tolist())
+    marks = test.marks(predicted)
+    assessment = Assessment(overall=score(marks), confusion=confusion.tolist())
     if snrs is not None:
-        assessment.by_snr, assessment.snr_bin = score_by_snr(snrs, predicted == labels)
+        assessment.by_snr, assessment.snr_bin = score_by_snr(snrs, marks)
 
     sample = test.at_most(_OFFSET_FRAMES)
 
     def under(offset: float, alter: Alteration) -> OffsetScore:
-        return OffsetScore(offset=offset, **dict(score(predict(sample, alter) == sample.labels())))
+        return OffsetScore(offset=offset, **dict(score(sample.marks(predict(sample, alter)))))
 
     assessment.by_phase = [under(x, partial(detune, degrees=x)) for x in PHASE_OFFSETS]
     assessment.by_frequency = [under(x, partial(detune, cycles=x)) for x in FREQUENCY_OFFSETS]

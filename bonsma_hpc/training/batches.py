@@ -1,7 +1,7 @@
 """The batch for each step: a function of the seed and the step, so a training resumes exactly."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import EllipsisType
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bonsma_hpc.keys import generator_for
 from bonsma_hpc.settings.schema import Symmetry
+from bonsma_hpc.trials.scoring import Marks
 from bonsma_hpc.trials.trial import Recipe
 
 Frames = NDArray[np.float32]
@@ -23,6 +24,9 @@ class Part:
     all_frames: Frames
     all_labels: Labels
     rows: NDArray[np.intp]
+    all_recordings: NDArray[np.int32] | None = None
+    is_balanced: bool = False
+    """Each class counts equally, in a batch, a sample and a score, however few its frames."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -41,15 +45,32 @@ class Part:
         """A sample that is the same in every run; a count of 0 means all."""
         if not 0 < count < len(self):
             return self
-        rows = generator_for("subset").choice(self.rows, count, replace=False)
-        return Part(self.all_frames, self.all_labels, np.sort(rows))
+        rng = generator_for("subset")
+        if self.is_balanced:
+            members = [rng.permutation(places) for places in self.by_class()]
+            turns = np.concatenate([np.arange(len(places)) for places in members])
+            rows = self.rows[np.concatenate(members)[np.argsort(turns, kind="stable")[:count]]]
+        else:
+            rows = rng.choice(self.rows, count, replace=False)
+        return replace(self, rows=np.sort(rows))
+
+    def by_class(self) -> list[Places]:
+        labels = self.labels()
+        order = np.argsort(labels, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+
+    def marks(self, predicted: Labels) -> Marks:
+        labels = self.labels()
+        recordings = None if self.all_recordings is None else self.all_recordings[self.rows]
+        return Marks(predicted == labels, labels if self.is_balanced else None, recordings)
 
 
 class Batches:
     """Shuffles afresh in each epoch, whose last batch is filled up from its first."""
 
-    def __init__(self, frames: int, recipe: Recipe) -> None:
-        self._frames = frames
+    def __init__(self, train: Part, recipe: Recipe) -> None:
+        self._frames = frames = len(train)
+        self._classes = train.by_class() if train.is_balanced else None
         self._recipe = recipe
         self._steps_per_epoch = math.ceil(frames / recipe.batch_size)
         self._epoch = -1
@@ -59,10 +80,18 @@ class Batches:
         recipe = self._recipe
         epoch, place = divmod(step, self._steps_per_epoch)
         if epoch != self._epoch:
-            shuffled = generator_for(recipe.seed, "order", epoch).permutation(self._frames)
+            rng = generator_for(recipe.seed, "order", epoch)
+            shuffled = rng.permutation(self._places_of_epoch(rng))
             self._order = np.resize(shuffled, (self._steps_per_epoch, recipe.batch_size))
             self._epoch = epoch
         return np.asarray(self._order[place])
+
+    def _places_of_epoch(self, rng: np.random.Generator) -> Places:
+        """Where classes are balanced, a rare one's frames repeat and a common one's take turns."""
+        if self._classes is None:
+            return np.arange(self._frames)
+        each = math.ceil(self._frames / len(self._classes))
+        return np.concatenate([np.resize(rng.permutation(x), each) for x in self._classes])
 
     def draws(self, step: int) -> dict[str, NDArray[np.float32]]:
         """Each frame's augmentation. Delays are in samples, and frequencies in cycles a sample."""

@@ -50,7 +50,7 @@ class Learner:
         self._recipe = recipe
         self._train = train
         self._resident = resident
-        self._batches = Batches(len(train), recipe)
+        self._batches = Batches(train, recipe)
         self._statistics = _statistics_among(model.non_trainable_variables)
         self._compiled_steps = backend.compiled(self._steps)
         self._compiled_logits = backend.compiled(self._logits)

@@ -4,7 +4,7 @@ import math
 import secrets
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import keras
@@ -18,10 +18,10 @@ from bonsma_hpc.training.assessment import Alteration, assess
 from bonsma_hpc.training.backend import Tensor
 from bonsma_hpc.training.batches import Frames, Labels, Part
 from bonsma_hpc.training.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
-from bonsma_hpc.training.learner import MOST_STEPS_PER_CALL, Learner
+from bonsma_hpc.training.learner import MOST_STEPS_PER_CALL, Learner, State
 from bonsma_hpc.training.model import copy_weights, fused_model, plain_model
 from bonsma_hpc.trials.scoring import score
-from bonsma_hpc.trials.trial import Result, SavedModel, Trial
+from bonsma_hpc.trials.trial import Result, SavedModel, Score, Trial
 
 _CHECKPOINT_SECONDS = 60
 _CALL_SECONDS = 0.5
@@ -44,6 +44,11 @@ class Splits:
     test: Part
     test_snrs: NDArray[np.float64] | None = None
 
+    def balanced(self) -> "Splits":
+        parts = (self.train, self.validation, self.test)
+        train, validation, test = (replace(part, is_balanced=True) for part in parts)
+        return Splits(train, validation, test, self.test_snrs)
+
 
 @dataclass(frozen=True)
 class Surroundings:
@@ -62,7 +67,7 @@ class TrainingLoop:
         self._cpu_began = time.process_time()
         self._trial = trial
         self._recipe = trial.recipe.for_size(trial.network.parameters)
-        self._splits = splits
+        self._splits = splits = splits.balanced() if trial.recipe.balance_classes else splits
         self._around = surroundings
         model = fused_model(trial.network, self._recipe)
         self._learner = Learner(model, self._recipe, splits.train, surroundings.resident)
@@ -79,6 +84,8 @@ class TrainingLoop:
         """Raises Interrupted, after saving a checkpoint, if asked to pause."""
         try:
             self._take_steps()
+            # The best may date from before a checkpoint, which keeps only its accuracy.
+            self._result.validation = self._result.validation or self._score(self._best_state)
             if self._recipe.final and self._around.layout:
                 self._keep_and_test(self._around.layout)
             self._result.validation_accuracy = self._best_accuracy
@@ -143,11 +150,14 @@ class TrainingLoop:
             raise Interrupted
 
     def _validate(self) -> None:
+        found = self._score(self._state)
+        if found.accuracy >= self._best_accuracy:
+            self._best_accuracy, self._best_state = found.accuracy, self._state
+            self._result.validation = found
+
+    def _score(self, state: State) -> Score:
         part = self._splits.validation.at_most(self._recipe.max_validation_frames)
-        predicted = self._predict(partial(self._learner.logits, self._state), part)
-        accuracy = score(predicted == part.labels()).accuracy
-        if accuracy >= self._best_accuracy:
-            self._best_accuracy, self._best_state = accuracy, self._state
+        return score(part.marks(self._predict(partial(self._learner.logits, state), part)))
 
     def _predict(
         self, classify: Callable[[Frames], Tensor], part: Part, alter: Alteration | None = None
@@ -179,7 +189,8 @@ class TrainingLoop:
         predict = partial(self._predict, kept.predict_on_batch)
         assessment = assess(predict, test, self._splits.test_snrs, classes)
         self._result.assessment = assessment
-        self._result.test_accuracy = int(np.trace(assessment.confusion)) / len(test)
+        assert assessment.overall
+        self._result.test_accuracy = assessment.overall.accuracy
         file = str(path.relative_to(layout.root))
         self._result.model = SavedModel(file=file, sha256=sha256_of(path))
 

@@ -91,12 +91,12 @@ def _map(source: FrameSource) -> Splits:
     mapped.madvise(mmap.MADV_RANDOM)  # Read-ahead would fetch mostly frames of other batches.
     frames = np.ndarray(source.shape, np.float32, mapped, source.offset)
     index = mmap.mmap(source.index_descriptor, 0, access=mmap.ACCESS_READ)
-    labels, split = np.ndarray((2, len(frames)), np.int32, index)
+    labels, split, recordings = columns = np.ndarray((3, len(frames)), np.int32, index)
     rows = (np.flatnonzero(split == part) for part in (TRAIN, VALIDATION, TEST))
-    train, validation, test = (Part(frames, labels, part) for part in rows)
+    train, validation, test = (Part(frames, labels, part, recordings) for part in rows)
     if not source.has_snrs:
         return Splits(train, validation, test)
-    snrs = np.ndarray(len(frames), np.float64, index, labels.nbytes + split.nbytes)
+    snrs = np.ndarray(len(frames), np.float64, index, columns.nbytes)
     return Splits(train, validation, test, snrs[test.rows])
 
 

@@ -20,7 +20,7 @@ class FrameSource(BaseModel):
     shape: tuple[int, int, int]
     index_descriptor: int
     has_snrs: bool
-    """Whether SNRs, as float64, follow the labels and the split, as int32."""
+    """Whether SNRs, as float64, follow the labels, the split and the recordings, as int32."""
 
 
 class Launch(BaseModel):

@@ -22,6 +22,7 @@ class Recipes:
     training_frames: int
     symmetries: tuple[Symmetry, ...]
     precision: Precision
+    has_unequal_classes: bool = False
 
     @property
     def search(self) -> Recipe:
@@ -70,6 +71,7 @@ class Recipes:
             augmentations=symmetries,
             time_shift=shift if unlocked else 0.0,
             frequency_offset=training.frequency_offset if unlocked else 0.0,
+            balance_classes=self.has_unequal_classes,
             validate_every=epoch if training.validate_each_epoch else occasionally,
             max_validation_frames=training.max_validation_frames,
             precision=self.precision,

@@ -39,6 +39,8 @@ class Recipe(BaseModel):
     """Each frame is delayed by up to this many samples, either way."""
     frequency_offset: float = 0.0
     """And moved by up to this many cycles a sample."""
+    balance_classes: bool = False
+    """The classes are unequal in the data, and count equally in the batches and in every score."""
     validate_every: int = 0
     """Steps between validations, besides the one at the end. The best one counts."""
     max_validation_frames: int = 0
@@ -79,9 +81,18 @@ class SavedModel(BaseModel):
 class Score(BaseModel):
     correct: int
     frames: int
+    class_mean: float | None = None
+    """The mean of the classes' accuracies, where they have unequal numbers of frames."""
+    effective_frames: float | None = None
+    """How many independent frames would give as precise a figure, where that is another number."""
 
     @property
     def accuracy(self) -> float:
+        return self.share if self.class_mean is None else self.class_mean
+
+    @property
+    def share(self) -> float:
+        """Of the frames, those that are right, whatever their class."""
         return self.correct / self.frames
 
 
@@ -96,6 +107,8 @@ class OffsetScore(Score):
 class Assessment(BaseModel):
     """How a final model does on the test split."""
 
+    overall: Score | None = None
+    """None for a model that a run of format 1 to 3 trained."""
     confusion: list[list[int]] = []
     """Frames of each true class (rows) by predicted class."""
     by_snr: list[SnrScore] = []
@@ -112,6 +125,8 @@ class Assessment(BaseModel):
 
 class Result(BaseModel):
     validation_accuracy: float = 0.0
+    validation: Score | None = None
+    """What that accuracy rests on. None before format 4."""
     diverged: str | None = None
     test_accuracy: float | None = None
     assessment: Assessment | None = None
@@ -125,3 +140,8 @@ class Result(BaseModel):
     cpu_seconds: float = 0.0
     trainer_bytes: int = 0
     """The private memory of the trainer afterwards."""
+
+    @property
+    def test_share(self) -> float | None:
+        overall = self.assessment and self.assessment.overall
+        return overall.share if overall and overall.class_mean is not None else None

@@ -50,7 +50,7 @@ def test_only_equal_frames_share_a_digest(write_file, frames):
     frames[9] = frames[0]
     frames[9, 0, 0] = -0.0
     ticks = []
-    digests = scan(open_dataset(write_file(X=frames)), lambda: ticks.append(1)).digests
+    digests = scan(open_dataset(write_file(X=frames)), lambda *done: ticks.append(1)).digests
     assert digests[0] == digests[9]
     assert len(set(digests)) == 11
     assert len(ticks) == 3

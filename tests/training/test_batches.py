@@ -2,13 +2,17 @@ import numpy as np
 import pytest
 
 from bonsma_hpc.settings.loading import resolve
-from bonsma_hpc.training.batches import Batches, draw_transforms
+from bonsma_hpc.training.batches import Batches, Part, draw_transforms
 from bonsma_hpc.trials.recipes import Recipes
 from bonsma_hpc.trials.trial import Recipe
 
 
+def part_of(frames):
+    return Part(np.zeros((frames, 1, 2)), np.zeros(frames, int), np.arange(frames))
+
+
 def epoch(seed, number):
-    batches = Batches(100, Recipe(seed=seed, steps=1, batch_size=32, learning_rate=1))
+    batches = Batches(part_of(100), Recipe(seed=seed, steps=1, batch_size=32, learning_rate=1))
     return np.concatenate([batches.places(4 * number + step) for step in range(4)]).tolist()
 
 
@@ -60,9 +64,19 @@ def test_fast_trains_under_every_offset_unless_the_receiver_locks():
 
 def test_offsets_fill_their_ranges_and_depend_on_the_seed_and_step_alone():
     recipe = recipes({}, 2000).final
-    draws = Batches(2000, recipe).draws(7)
+    draws = Batches(part_of(2000), recipe).draws(7)
     for name, most in (("delays", 8), ("frequencies", 0.001)):
         assert [draws[name].min(), draws[name].max()] == pytest.approx([-most, most], rel=0.1)
         assert len(set(draws[name])) == recipe.batch_size
-    np.testing.assert_equal(Batches(2000, recipe).draws(7), draws)
-    assert (Batches(2000, recipe).draws(8)["delays"] != draws["delays"]).all()
+    np.testing.assert_equal(Batches(part_of(2000), recipe).draws(7), draws)
+    assert (Batches(part_of(2000), recipe).draws(8)["delays"] != draws["delays"]).all()
+
+
+def test_a_rare_class_fills_as_much_of_the_batches_and_of_a_sample():
+    labels = np.repeat([0, 1, 2], [900, 90, 10])
+    part = Part(np.zeros((1000, 1, 2)), labels, np.arange(1000), is_balanced=True)
+    batches = Batches(part, Recipe(seed=0, steps=1, batch_size=50, learning_rate=1))
+    places = np.concatenate([batches.places(step) for step in range(400)])
+    np.testing.assert_allclose(np.bincount(labels[places]) / len(places), 1 / 3, atol=0.005)
+    assert len(set(places)) == 1000
+    assert np.bincount(part.at_most(110).labels()).tolist() == [50, 50, 10]

@@ -73,7 +73,7 @@ def test_steps_equal_those_of_keras_own_optimiser(splits):
     recipe = RECIPE.model_copy(update={"steps": 10})
     learner = Learner(fused_model(NETWORK, recipe), recipe, splits.train, None)
     state = learner.initial_state()
-    reference, batches = fused_model(NETWORK, recipe), Batches(400, recipe)
+    reference, batches = fused_model(NETWORK, recipe), Batches(splits.train, recipe)
     optimiser = keras.optimizers.AdamW(global_clipnorm=0.5, weight_decay=0.1)
     reference.compile(optimiser, keras.losses.SparseCategoricalCrossentropy(from_logits=True))
     for step in range(10):
