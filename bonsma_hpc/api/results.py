@@ -15,12 +15,12 @@ from bonsma_hpc.errors import BadInput, CommandError
 from bonsma_hpc.master.options import File
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.runs.reader import StoredRun
-from bonsma_hpc.runs.status import FrontMember, most_accurate
+from bonsma_hpc.runs.status import FrontMember
 
 
 @dataclass(frozen=True)
 class FoundNetwork:
-    """A network of a run's front. Accuracies are fractions."""
+    """A network of a run. Accuracies are fractions, in which each class counts equally."""
 
     id: str
     parameters: int
@@ -29,6 +29,8 @@ class FoundNetwork:
     validation_accuracy: float
     test_accuracy: float | None
     """None, like `model`, until it has had its final training."""
+    test_share: float | None = field(repr=False)
+    """Where the classes are unequal, the share of the test frames that are right."""
     model: Path | None = field(repr=False)
     network: Network = field(repr=False)
     """Its layers, without weights."""
@@ -88,16 +90,18 @@ class Run:
         self.settings = stored.record.settings if stored.record else None
         self.classes = stored.record.data.classes if stored.record else ()
         """In the order of a model's outputs."""
-        self._members = [member for member in stored.status.front if stored.trial_of(member)]
-        self.front = [self._found(member) for member in self._members]
+        self.status.front = [member for member in self.status.front if stored.trial_of(member)]
+        self.front = [self._found(member) for member in self.status.front]
         """The networks that the search has kept, smallest first."""
+        self.models = [self._found(model) for model in self.status.models]
+        """Every finished model, smallest first, also those that are no longer on the front."""
 
     @property
     def best(self) -> FoundNetwork:
-        """The most accurate on validation."""
-        if not self.front:
+        """The most accurate on validation: of the models or, if there are none, of the front."""
+        if not (self.front or self.models):
             raise BadInput(f"{self.path} has no front yet: it is {self.status.state}.")
-        return self._found(most_accurate(self._members))
+        return self._found(self.status.best)
 
     @property
     def trials(self) -> list[dict[str, Any]]:
@@ -122,7 +126,7 @@ class Run:
         assert trial
         model = self.path / member.model if member.model else None
         return FoundNetwork(
-            **member.model_dump(exclude={"model"}), model=model, network=trial.network
+            **member.model_dump(exclude={"model", "steps"}), model=model, network=trial.network
         )
 
     def __fspath__(self) -> str:

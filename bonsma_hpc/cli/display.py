@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Column, Table
 
-from bonsma_hpc.runs.status import FrontMember, Status, most_accurate
+from bonsma_hpc.runs.status import FrontMember, Status
 
 if TYPE_CHECKING:
     from bonsma_hpc.planning.dry_run import Estimate
@@ -78,7 +78,7 @@ def print_status(status: Status, run: Path) -> None:
             print(f"          {failure.id}: {failure.reason}")
     if status.searches:
         print("Results   `bonsma report` shows the searches that have finished")
-    elif status.front:
+    elif status.front or status.models:
         print()
         print_front(status, run)
 
@@ -92,15 +92,25 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def print_front(status: Status, run: Path) -> None:
-    def row(member: FrontMember) -> list[str]:
-        accuracies = member.validation_accuracy, member.test_accuracy
-        shares = ("-" if share is None else f"{share:.1%}" for share in accuracies)
-        return [member.id, f"{member.parameters:,}", f"{member.macs:,}", *shares]
+    others = status.other_models
+    has_shares = any(member.test_share is not None for member in (*status.front, *others))
+    headings = ["Parameters", "MACs", "Validation", "Test", *["Test frames right"] * has_shares]
 
-    print_table(("Network", "Parameters", "MACs", "Validation", "Test"), map(row, status.front))
-    trained = [member for member in status.front if member.model]
-    if trained:
-        print(f"\nThe most accurate on validation is {run / str(most_accurate(trained).model)}")
+    def figures(member: FrontMember) -> list[str]:
+        accuracies = member.validation_accuracy, member.test_accuracy, member.test_share
+        shares = ("-" if share is None else f"{share:.1%}" for share in accuracies)
+        return [f"{member.parameters:,}", f"{member.macs:,}", *shares][: len(headings)]
+
+    if status.front:
+        print_table(["Network", *headings], ([m.id, *figures(m)] for m in status.front))
+    if others:
+        rows = ([model.name, f"{model.steps:,}", *figures(model)] for model in others)
+        print()
+        print_table(["Other finished model", "Steps", *headings], rows)
+    if has_shares:
+        print("\nThe classes are unequal. In Validation and Test, each counts equally.")
+    if model := status.best.model:
+        print(f"\nThe most accurate on validation is {run / model}")
 
 
 def print_study(study: Path) -> None:

@@ -24,26 +24,25 @@ class Trained:
 def trained_network(root: Path, network: str | None) -> Trained:
     """`network` is an id, its start, or a model's name. None is the best on validation."""
     run = StoredRun(root)
-    front = [member for member in run.status.front if member.model]
-    if not front:
+    status = run.status
+    models = [*(member for member in status.front if member.model), *status.other_models]
+    if not models:
         remedy = {
             "running": "Wait for it to finish: models come from its final training.",
             "finished": "It skipped the final training; run it again with --final-epochs above 0.",
-        }.get(run.status.state, "It has not finished; run the same command again to resume it.")
+        }.get(status.state, "It has not finished; run the same command again to resume it.")
         raise BadInput(f"{root} has no trained model. {remedy}")
-    wanted = Path(network.strip().lower()).stem if network is not None else most_accurate(front).id
-    # A study also has models off its front, and may have trained a network with several seeds.
-    worst_first = sorted(run.models, key=lambda file: run.models[file].validation_accuracy)
-    files = {run.models[file].id: file for file in worst_first}
-    files |= {member.id: str(member.model) for member in front}
-    named = [file for file in run.models if Path(file).stem == wanted]
-    matches = named or [file for known, file in files.items() if known.startswith(wanted)]
-    if len(matches) != 1:
-        raise BadInput(
-            f"--network {network!r} does not name one of the run's trained networks. "
-            f"Its front has {', '.join(member.id for member in front)}."
-        )
-    return trained_in(run, root / matches[0])
+    if network is not None:
+        wanted = Path(network.strip().lower()).stem
+        # One network may have been trained for several lengths or, in a study, with several seeds.
+        matches = [model for model in models if model.name.startswith(wanted)]
+        if len({model.id for model in matches}) != 1:
+            raise BadInput(
+                f"--network {network!r} does not name one of the run's trained networks. "
+                f"It has {', '.join(dict.fromkeys(model.id for model in models))}."
+            )
+        models = matches
+    return trained_in(run, root / str(most_accurate(models).model))
 
 
 def trained_in(run: StoredRun, file: Path) -> Trained:

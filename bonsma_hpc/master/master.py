@@ -134,7 +134,7 @@ class Master:
             status = read_status(writer.layout.root).model_copy(update={"reason": None})
         status.state, status.reason = state, reason or status.reason
         status.workers, status.gpu_hours = scheduler.workers, writer.device_seconds / 3600
-        status.faults = len(writer.faults)
+        status.models, status.faults = writer.models, len(writer.faults)
         status.last_fault = writer.faults[-1].summary if writer.faults else None
         writer.write_status(status)
         self._show(status)

@@ -240,4 +240,9 @@ def _member(scored: Scored) -> Member:
 def _trained_member(trial: Trial, result: Result) -> FrontMember:
     assert result.model
     member = _member(Scored(trial.network, result.validation_accuracy))
-    return FrontMember(**dict(member), test_accuracy=result.test_accuracy, model=result.model.file)
+    return FrontMember(
+        **dict(member),
+        test_accuracy=result.test_accuracy,
+        test_share=result.test_share,
+        model=result.model.file,
+    )

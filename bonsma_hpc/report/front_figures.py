@@ -50,7 +50,7 @@ def _draw_front_against(run: ReportedRun, axes: Axes, size: Objective, joined: b
     )
     sizes = [getattr(pick.member, size) for pick in run.front]
     heights = [pick.member.validation_accuracy for pick in run.front]
-    tested = run.best.test_interval is not None
+    tested = run.front_is_tested
     label = "Validation, after the final training" if tested else "Validation, on the front"
     axes.plot(sizes, heights, "o-" if joined else "o", markersize=6, color=COLOURS[0], label=label)
     if tested:
@@ -122,7 +122,7 @@ def _finish_scores(run: ReportedRun, figure: Figure, axes: Axes) -> None:
         loc="outside right upper",
         title="Network: parameters",
         alignment="left",
-        ncols=1 + len(run.front) // _MOST_NUMBERED,
+        ncols=1 + len(run.picks) // _MOST_NUMBERED,
     )
 
 

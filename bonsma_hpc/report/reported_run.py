@@ -6,13 +6,13 @@ from pathlib import Path
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.report.intervals import accuracy_interval
 from bonsma_hpc.runs.reader import StoredRun
-from bonsma_hpc.runs.status import FrontMember, most_accurate
-from bonsma_hpc.trials.trial import Assessment, OffsetScore
+from bonsma_hpc.runs.status import FrontMember
+from bonsma_hpc.trials.trial import Assessment, OffsetScore, Score
 
 
 @dataclass(frozen=True)
 class Pick:
-    """A network of the front."""
+    """A network of the front, or another finished model."""
 
     number: int
     member: FrontMember
@@ -42,7 +42,10 @@ class ReportedRun(StoredRun):
         self.validation_frames = min(
             settings.training.max_validation_frames or available, available
         )
-        self.front = [self._pick(*numbered) for numbered in enumerate(self.status.front, 1)]
+        members = [*self.status.front, *self.status.other_models]
+        self.picks = [self._pick(*numbered) for numbered in enumerate(members, 1)]
+        self.front = self.picks[: len(self.status.front)]
+        self.other_models = self.picks[len(self.front) :]
 
     @property
     def is_search(self) -> bool:
@@ -50,11 +53,15 @@ class ReportedRun(StoredRun):
 
     @property
     def best(self) -> Pick:
-        return self.front[self.status.front.index(most_accurate(self.status.front))]
+        return next(pick for pick in self.picks if pick.member == self.status.best)
+
+    @property
+    def front_is_tested(self) -> bool:
+        return any(pick.test_interval for pick in self.front)
 
     @property
     def assessed(self) -> list[tuple[Pick, Assessment]]:
-        return [(pick, pick.assessment) for pick in self.front if pick.assessment]
+        return [(pick, pick.assessment) for pick in self.picks if pick.assessment]
 
     @property
     def has_time_shifts(self) -> bool:
@@ -62,17 +69,24 @@ class ReportedRun(StoredRun):
 
     def _pick(self, number: int, member: FrontMember) -> Pick:
         trial, test = self.trial_of(member), member.test_accuracy
+        assessment = trial.assessment if trial else None
+        validated = _independent(trial.validation if trial else None, self.validation_frames)
+        tested = _independent(assessment.overall if assessment else None, self.data.split_frames[2])
         return Pick(
             number,
             member,
             trial.network if trial else None,
-            trial.assessment if trial else None,
-            accuracy_interval(member.validation_accuracy, self.validation_frames),
-            None if test is None else accuracy_interval(test, self.data.split_frames[2]),
+            assessment,
+            accuracy_interval(member.validation_accuracy, validated),
+            None if test is None else accuracy_interval(test, tested),
         )
 
 
+def _independent(score: Score | None, frames: int) -> float:
+    return score.effective_frames if score and score.effective_frames else frames
+
+
 def _falls(scores: list[OffsetScore]) -> bool:
-    """Whether some offset costs more than chance would explain."""
+    """Whether some offset costs more than chance would explain. All are of the same recordings."""
     intervals = [accuracy_interval(score.accuracy, score.frames) for score in scores]
     return any(high < intervals[0][0] for _, high in intervals)

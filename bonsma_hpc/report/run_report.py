@@ -45,7 +45,7 @@ def write_report(root: Path) -> Path:
 
 
 def _body(run: ReportedRun, folder: Path) -> dict[str, object]:
-    drawings = {p.number: partial(draw_network, p.network) for p in run.front if p.network}
+    drawings = {p.number: partial(draw_network, p.network) for p in run.picks if p.network}
     confusions = {p.number: partial(draw_confusion, run, p, found) for p, found in run.assessed}
     return {
         "plots": _keep_plots(run, folder),

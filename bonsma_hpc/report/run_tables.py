@@ -1,21 +1,22 @@
 """A run's numbers as CSV, for plots of the user's own."""
 
 from bonsma_hpc.report.downloads import Rows
-from bonsma_hpc.report.reported_run import ReportedRun
+from bonsma_hpc.report.reported_run import Pick, ReportedRun
 
 
 def run_tables(run: ReportedRun) -> dict[str, Rows]:
     return {
         "evaluations.csv": run.trial_rows(),
-        "front.csv": _front(run),
+        "front.csv": _with_intervals(run.front),
+        "other-models.csv": _with_intervals(run.other_models),
         "test-scores.csv": _test_scores(run),
         "test-confusion.csv": _test_confusion(run),
         "generations.csv": _generations(run),
     }
 
 
-def _front(run: ReportedRun) -> Rows:
-    for pick in run.front:
+def _with_intervals(picks: list[Pick]) -> Rows:
+    for pick in picks:
         bounds = (*pick.validation_interval, *(pick.test_interval or (None, None)))
         names = ("validation_low", "validation_high", "test_low", "test_high")
         yield pick.member.model_dump() | dict(zip(names, bounds, strict=True))
@@ -36,6 +37,7 @@ def _test_scores(run: ReportedRun) -> Rows:
                 "correct": score.correct,
                 "frames": score.frames,
                 "test_accuracy": score.accuracy,
+                "model": pick.member.model,
             }
 
 
@@ -49,6 +51,7 @@ def _test_confusion(run: ReportedRun) -> Rows:
                         "true": true,
                         "predicted": predicted,
                         "frames": frames,
+                        "model": pick.member.model,
                     }
 
 

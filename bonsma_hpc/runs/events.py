@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.runs.outcome import Outcome
-from bonsma_hpc.runs.status import RunState
+from bonsma_hpc.runs.status import FinishedModel, RunState
 from bonsma_hpc.settings.schema import FinalSettings
 from bonsma_hpc.trials.messages import Cause
 from bonsma_hpc.trials.trial import Recipe, Result, Stage
@@ -61,6 +61,12 @@ class TrialEnded(Result, Stamped):
     worker: int
     recipe: Recipe
     network: Network
+
+    def finished_model(self) -> FinishedModel:
+        assert self.model
+        names = "id", "parameters", "macs", "validation_accuracy", "test_accuracy", "test_share"
+        figures = {name: getattr(self, name) for name in names}
+        return FinishedModel(**figures, model=self.model.file, steps=self.recipe.steps)
 
 
 class TrainerFailed(Stamped):

@@ -13,10 +13,10 @@ from bonsma_hpc.runs.journal import read_events
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.outcome import GenerationRecord
 from bonsma_hpc.runs.record import read_record
-from bonsma_hpc.runs.status import FrontMember, read_status
+from bonsma_hpc.runs.status import FrontMember, read_status, smallest_first
 
 _COLUMNS = (
-    *("parameters", "macs", "validation_accuracy", "test_accuracy", "diverged"),
+    *("parameters", "macs", "validation_accuracy", "test_accuracy", "test_share", "diverged"),
     *("seconds", "host", "worker", "key"),
 )
 
@@ -35,6 +35,9 @@ class StoredRun:
         self.faults = [event for event in self.events if isinstance(event, TrainerFailed)]
         self.models = {trial.model.file: trial for trial in self.trials if trial.model}
         """The final trials, by the path of their model in the folder."""
+        # The status file may be of an earlier format, or have been written before a kill.
+        present = (trial for file, trial in self.models.items() if (root / file).is_file())
+        self.status.models = smallest_first(trial.finished_model() for trial in present)
         if record:
             full_steps = record.data.recipes(record.settings, record.precision).search.steps
             for trial in (trial for trial in self.trials if not trial.stage):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -25,6 +25,8 @@ class Member(BaseModel):
 
 class FrontMember(Member):
     test_accuracy: float | None = None
+    test_share: float | None = None
+    """Of the test frames, those that are right. Only where that is not `test_accuracy`."""
     model: str | None = None
     """Relative to the run folder."""
 
@@ -34,9 +36,21 @@ class FrontMember(Member):
         return Path(self.model).stem if self.model else self.id
 
 
-def most_accurate(members: Iterable[FrontMember]) -> FrontMember:
+class FinishedModel(FrontMember):
+    steps: int
+    """Of its training."""
+
+
+AnyMember = TypeVar("AnyMember", bound=FrontMember)
+
+
+def most_accurate(members: Iterable[AnyMember]) -> AnyMember:
     """On validation, since the test split chooses nothing. Of equals, the smaller."""
     return max(members, key=lambda member: (member.validation_accuracy, -member.parameters))
+
+
+def smallest_first(models: Iterable[FinishedModel]) -> list[FinishedModel]:
+    return sorted(models, key=lambda model: (model.parameters, model.steps, model.name))
 
 
 class Divergence(BaseModel):
@@ -61,9 +75,23 @@ class Status(BaseModel):
     seconds_left: float | None = None
     population: list[Member] = []
     front: list[FrontMember] = []
+    models: list[FinishedModel] = []
+    """Every one in the folder, smallest first, also those of earlier settings."""
     diverged: list[Divergence] = []
     faults: int = 0
     last_fault: str | None = None
+
+    @property
+    def other_models(self) -> list[FinishedModel]:
+        """Those that are not on the front."""
+        on_front = {member.model for member in self.front}
+        return [model for model in self.models if model.model not in on_front]
+
+    @property
+    def best(self) -> FrontMember:
+        """Among the finished models or, if there are none, on the front."""
+        trained = [member for member in self.front if member.model]
+        return most_accurate([*trained, *self.other_models] or self.front)
 
 
 def read_status(root: Path) -> Status:

@@ -16,7 +16,7 @@ from bonsma_hpc.runs.events import CapSet, SearchEvent, Stamped, TrainerFailed, 
 from bonsma_hpc.runs.journal import append_event, open_journal, read_events
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.outcome import GenerationRecord
-from bonsma_hpc.runs.status import Status
+from bonsma_hpc.runs.status import FinishedModel, Status, smallest_first
 from bonsma_hpc.trials.trial import Result, SavedModel, Trial
 
 
@@ -28,6 +28,7 @@ class RunWriter:
         self.layout = layout
         self.results: dict[str, Result] = {}
         """By key. Without their networks, which would fill the memory in a large study."""
+        self._models: dict[str, FinishedModel] = {}
         self.faults: list[TrainerFailed] = []
         self.gpu_hours_cap: float | None = None
         self._searches: dict[tuple[str | None, int | None], list[SearchEvent]] = defaultdict(list)
@@ -49,6 +50,10 @@ class RunWriter:
     def device_seconds(self) -> float:
         """Over all of the run's jobs."""
         return self._earlier_seconds + self._job_seconds()
+
+    @property
+    def models(self) -> list[FinishedModel]:
+        return smallest_first(model for key, model in self._models.items() if key in self.results)
 
     @cached_property
     def earlier_trials(self) -> dict[str, Trial]:
@@ -114,6 +119,8 @@ class RunWriter:
         match event:
             case TrialEnded():
                 self.results[event.key] = Result(**dict(event))
+                if event.model:
+                    self._models[event.key] = event.finished_model()
             case TrainerFailed():
                 self.faults.append(event)
             case CapSet():

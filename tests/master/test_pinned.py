@@ -30,7 +30,10 @@ def test_a_seed_gives_the_answer_that_it_always_has(choices, pinned, tones, tmp_
     choices = choices | {"seed": 7, "search": SMALL | choices.get("search", {})}
     status, _ = simulate(Request(tmp_path, tones, choices), 3)
     answer = [
-        status.model_dump(include={"reason", "trainings", "population", "front"}),
+        status.model_dump(
+            include={"reason", "trainings", "population", "front"},
+            exclude={"front": {"__all__": {"test_share"}}},
+        ),
         sorted(entry["key"] for entry in journal(tmp_path, "result")),
         [path.read_text() for path in sorted(tmp_path.glob("generations/*.json"))],
     ]

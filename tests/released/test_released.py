@@ -17,6 +17,7 @@ from bonsma_hpc.report.run_report import write_report
 from bonsma_hpc.report.study_results import read_arms
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.outcome import Outcome
+from bonsma_hpc.runs.status import read_status
 from bonsma_hpc.runs.study_record import read_study
 from bonsma_hpc.settings.schema import PRESETS
 
@@ -46,11 +47,11 @@ def results(run):
 
 def kept(run):
     """All that running a finished run again must leave as it is."""
-    status = json.loads(Path(run, "status.json").read_bytes())
+    status = read_status(Path(run)).model_dump(exclude={"workers", "gpu_hours", "models"})
     folders = ("models", "generations")
     files = {path: path.read_bytes() for name in folders for path in Path(run, name).glob("*")}
     files |= {p: Outcome.model_validate_json(p.read_bytes()) for p in Path(run).glob("outcomes/*")}
-    return files, {name: status[name] for name in status.keys() - {"workers", "gpu_hours"}}
+    return files, status
 
 
 def front_ids(run):
@@ -91,7 +92,7 @@ def test_a_finished_run_stays_finished(run):
         log, added = again(run)
         assert (added, kept(run)) == ([], before)
         assert MAY_DIFFER not in log
-    assert json.loads(Path(run, "run.json").read_bytes())["format_version"] == 3
+    assert json.loads(Path(run, "run.json").read_bytes())["format_version"] == 4
     # The other spaces are replayed.
     inherited = {"finished": [None], "trained": [], "study": ["Radio", "Random"]}
     assert [entry["arm"] for entry in journal(Path(run), "inheritance")] == inherited[run]
