@@ -50,10 +50,24 @@ find_script() {
 # A recording, an array with a CSV of labels, and a study each need the files beside them.
 # That folder may hold the run folder too, so it is not made read-only.
 bind_input() {
-    case ${arguments[0]}:${1,,} in
-    *.sigmf-* | *.npy | compare:*.toml) bind_path "${1%/*}" ;;
-    *) bind_path "$1" ro ;;
-    esac
+    if [[ ${arguments[0]}:${1,,} == @(*.sigmf-*|*.npy|compare:*.toml) ]] ||
+        [[ -e ${1%.*}.sigmf-meta || -e $1.sigmf-meta || -e ${1%.*}.csv ]]; then
+        bind_path "${1%/*}"
+    else
+        bind_path "$1" ro
+    fi
+    [[ ! -d $1 ]] || bind_links_in "$1"
+}
+
+# The reader follows a folder's links, which may lead to where the container sees nothing.
+bind_links_in() {
+    local target
+    local -A outside=()
+    while IFS= read -rd '' target; do
+        [[ -d $target ]] || target=${target%/*}
+        [[ $target/ == "$1"/* ]] || outside[$target]=1
+    done < <(find -L "$1" -xtype l ! -type l -exec realpath -z -- {} + 2>/dev/null)
+    for target in "${!outside[@]}"; do bind_path "$target"; done
 }
 
 # Sets arguments to what bonsma is run with, every path resolved and bound.
