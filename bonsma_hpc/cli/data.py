@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Make, import and describe data sets.", no_args_is_help=True)
 app.command()(generate)
 
-SOURCE = "An HDF5, MAT, NumPy, pickle or SigMF file, or a folder of SigMF or MathWorks files."
+SOURCE = "A capture, an HDF5, MAT, NumPy, pickle or SigMF file, or a folder of such files."
 
 
 @app.command("import")
@@ -42,13 +42,12 @@ def import_(
         typer.Option("--split-by-time", help="With too few recordings: split each, with gaps."),
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
-    sample_rate: Annotated[float | None, settling(help="In Hz.")] = None,
     keep_overlaps: Annotated[
         bool, settling("--keep-overlaps", help="Keep SigMF classes that overlap in time.")
     ] = False,
     **options: Any,
 ) -> None:
-    """Convert your own data to a data set. The format is told by its content."""
+    """Convert your own data to a data set."""
     from bonsma_hpc.data.dataset import open_dataset
     from bonsma_hpc.data.importing import shaped, training_notes, without_zeros, write_dataset
     from bonsma_hpc.data.scan import scan
@@ -62,7 +61,9 @@ def import_(
             reading, frame_length=frame_length, verify_checksums=True, progress=progress
         )
         whole = open_dataset(source, reading)
-    dataset = shaped(whole, choice, frame_length, sample_rate, split_by_time, keep_overlaps)
+    dataset = shaped(
+        whole, choice, frame_length, split_by_time=split_by_time, keep_overlaps=keep_overlaps
+    )
     with progress_of("Checking") as progress:
         scanned = without_zeros(scan(dataset, progress=progress))
     print(as_text(facts_of(scanned.dataset)), flush=True)

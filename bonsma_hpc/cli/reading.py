@@ -18,6 +18,18 @@ def settling(*names: str, **details: Any) -> Any:
     return typer.Option(*names, rich_help_panel=panel, show_default=False, **details)
 
 
+def tuning(*names: str, **details: Any) -> Any:
+    return typer.Option(*names, rich_help_panel="For recordings", show_default=False, **details)
+
+
+def _factor(text: str) -> float:
+    above, _, below = text.partition("/")
+    try:
+        return float(above) / float(below or 1)
+    except (ValueError, ZeroDivisionError):
+        raise typer.BadParameter(f"{text!r} is no number, such as 0.5 or 1/12.") from None
+
+
 def _reading(
     frames_from: Annotated[str | None, settling(metavar="NAME", help="The array.")] = None,
     labels_from: Annotated[
@@ -25,15 +37,34 @@ def _reading(
     ] = None,
     snrs_from: Annotated[str | None, settling(metavar="NAME", help="The array or column.")] = None,
     no_snrs: Annotated[bool, settling("--no-snrs", help="Ignore the source's SNRs.")] = False,
-    label_file: Annotated[Path | None, settling(help="A CSV file with a row a frame.")] = None,
+    label_file: Annotated[
+        Path | None, settling(help="A CSV file with a row for each frame or capture.")
+    ] = None,
     snr_file: Annotated[Path | None, settling(help="Another, if the SNRs are apart.")] = None,
     axes: Annotated[
         str | None,
         settling(metavar="ORDER", help="Of the frames' array, as in frames,iq,samples."),
     ] = None,
     class_names: Annotated[
-        str, settling(metavar="A,B,C", help="For labels that are numbers, in ascending order.")
+        str, settling(metavar="A,B,C", help="For numbered labels, in order; or a capture's class.")
     ] = "",
+    sample_type: Annotated[
+        str | None, settling(metavar="TYPE", help="Of raw samples: cf32, cs16, cs8, cu8 or cf64.")
+    ] = None,
+    sample_rate: Annotated[float | None, settling(metavar="HZ", help="As recorded.")] = None,
+    signal_at: Annotated[
+        float | None, tuning(metavar="HZ", help="Shift this offset from the centre to 0 Hz.")
+    ] = None,
+    resample: Annotated[
+        float | None,
+        tuning(metavar="FACTOR", parser=_factor, help="Multiply the rate by this: 0.5, or 1/12."),
+    ] = None,
+    resample_to: Annotated[
+        float | None, tuning(metavar="HZ", help="Resample to this rate.")
+    ] = None,
+    keep_silence: Annotated[
+        bool, tuning("--keep-silence", help="Take captures whole, without finding bursts.")
+    ] = False,
 ) -> "Reading":
     from bonsma_hpc.data.sources.source import Reading
 
@@ -46,6 +77,13 @@ def _reading(
         snr_file=snr_file,
         axes=axes,
         class_names=tuple(name.strip() for name in class_names.split(",") if name.strip()),
+        sample_type=sample_type,
+        sample_rate=sample_rate,
+        signal_at=signal_at,
+        resample=resample,
+        resample_to=resample_to,
+        keep_silence=keep_silence,
+        from_flags=True,
     )
 
 

@@ -3,15 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bonsma_hpc.data import layout
 from bonsma_hpc.data.names import MOST_LEFT_OUT_LISTED, folded, quoted
 from bonsma_hpc.data.sources.labels import number_names
-from bonsma_hpc.data.sources.sample_file import SampleFile
+from bonsma_hpc.data.sources.resampling import resample
+from bonsma_hpc.data.sources.sample_file import ReadSamples, SampleFile
 from bonsma_hpc.data.sources.source import (
     DEFAULT_FRAME_LENGTH,
     UNLABELLED,
@@ -46,6 +50,22 @@ class Signal:
     """Its middle is shifted to 0 Hz."""
     neighbours: bytes = b""
     """What `stop_bands` gives, to be filtered out."""
+    ratio: Fraction | int = 1
+    """It is resampled by this."""
+
+    @property
+    def length(self) -> int:
+        """Once it is resampled."""
+        return (self.stop - self.start) * self.ratio.numerator // self.ratio.denominator
+
+
+def samples_of(signal: Signal, span: range, read: ReadSamples, count: int) -> NDArray[Any]:
+    """Filtered, shifted and resampled. `span` counts from the signal's start, at the new rate."""
+
+    def tuned(part: range) -> NDArray[Any]:
+        return tune(read, count, signal.start, part, signal.band.centre, signal.neighbours)
+
+    return resample(tuned, count, signal.start, span, signal.ratio)
 
 
 @dataclass(frozen=True)
@@ -67,31 +87,22 @@ class BurstFrames:
             with blaming(recording.stored.path), recording.opened() as read:
                 for run in own:
                     burst, wanted = self.bursts[owners[run.start]], places[run]
-                    span = range(
-                        *(burst.start + int(at) * length for at in wanted[[0, -1]] + [0, 1])
-                    )
-                    samples = tune(
-                        read,
-                        recording.count,
-                        burst.start,
-                        span,
-                        burst.band.centre,
-                        burst.neighbours,
-                    )
+                    span = range(int(wanted[0]) * length, int(wanted[-1] + 1) * length)
+                    samples = samples_of(burst, span, read, recording.count)
                     yield as_frames(samples.reshape(-1, length)[wanted - wanted[0]])
 
 
 def cut_into_frames(
     path: Path, recordings: list[SampleFile], bursts: list[Signal], reading: Reading
 ) -> Source:
-    """`bursts`, of which there is at least one, are in order of recording and then of time.
+    """`bursts` are in order of recording and then of time.
 
     Each recording is a group. The caller adds the rate, and its lines to `found` and `left_out`.
     """
     length = reading.frame_length or DEFAULT_FRAME_LENGTH
-    counts = np.array([(burst.stop - burst.start) // length for burst in bursts], np.int64)
-    if not counts.any():
-        longest = max(burst.stop - burst.start for burst in bursts)
+    counts = np.array([burst.length // length for burst in bursts], np.int64)
+    if bursts and not counts.any():
+        longest = max(burst.length for burst in bursts)
         remedy = f" Give a shorter {import_option('--frame-length')}." * reading.needs_labels
         raise LayoutError(
             f"its longest burst has {longest} samples, and a frame takes {length}.{remedy}"
@@ -105,7 +116,7 @@ def cut_into_frames(
     labels[[bool(burst.label) for burst in kept]] = known
     pairs = _simultaneous(kept, labels.tolist())
 
-    over = sum((burst.stop - burst.start) % length for burst in kept)
+    over = sum(burst.length % length for burst in kept)
     cut = f"Cut into frames of {length:,} samples"
     cut += " (--frame-length sets this)" * (not reading.frame_length)
     cut += f", with {over:,} left over at the ends of bursts" * bool(over)
@@ -116,7 +127,7 @@ def cut_into_frames(
         classes=classes,
         labels=np.repeat(labels, repeats),
         found=[cut],
-        left_out=_too_short([burst for burst in bursts if burst.stop - burst.start < length]),
+        left_out=_too_short([burst for burst in bursts if burst.length < length]),
         groups=np.repeat(from_zero(np.array([burst.recording for burst in kept])), repeats),
         bursts=[
             Burst(recordings[b.recording].name, b.start, b.stop - b.start, range(first, stop))

@@ -44,7 +44,7 @@ def read_class_folders(
     path: Path, files: list[Path], reading: Reading, read_file: Callable[[Path, Reading], Source]
 ) -> Source:
     names = [str(file.relative_to(path)) for file in files]
-    folders = _class_folders([file.relative_to(path) for file in files])
+    folders = class_folders([file.relative_to(path) for file in files])
     parts: list[Source] = []
     for file in files:
         with blaming(file):
@@ -85,7 +85,7 @@ def read_class_folders(
     return source
 
 
-def _class_folders(files: list[Path]) -> list[str]:
+def class_folders(files: list[Path]) -> list[str]:
     """Each file's topmost folder, unless it is doubtful that those are the classes."""
     tops = [file.parts[0] for file in files]
     is_split = any(bare(top) in _SPLITS for top in tops)

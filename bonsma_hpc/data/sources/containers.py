@@ -9,6 +9,7 @@ from pathlib import Path
 import h5py
 
 from bonsma_hpc.data.sources import hdf5_files, matlab_files, python_files
+from bonsma_hpc.data.sources.raw_types import CHOICES
 from bonsma_hpc.data.sources.source import LayoutError, Progress
 from bonsma_hpc.data.sources.stored import Arrays
 
@@ -56,5 +57,5 @@ def identify(path: Path) -> Container:
         raise LayoutError("it is a Git LFS pointer, not the data. Fetch that with `git lfs pull`.")
     raise LayoutError(
         f"it is {'not' if head else 'empty, and not'} an HDF5, MAT, NumPy, pickle or SigMF file. "
-        "Give the file that holds the frames; raw samples need a .sigmf-meta file beside them."
+        + (f"If it is raw samples, give {CHOICES}." if head else "Copy or record it again.")
     )

@@ -6,11 +6,20 @@ from pathlib import Path
 
 from bonsma_hpc.data.layout import refuse_past_limits
 from bonsma_hpc.data.names import listed
-from bonsma_hpc.data.sources import cell_arrays, mathworks, roles, sigmf_recordings, torchsig
+from bonsma_hpc.data.sources import (
+    capture_tuning,
+    cell_arrays,
+    mathworks,
+    raw_files,
+    roles,
+    sigmf_recordings,
+    torchsig,
+)
 from bonsma_hpc.data.sources.class_folders import read_class_folders
 from bonsma_hpc.data.sources.containers import HDF5, NPY_FOLDER, SUFFIXES, identify
 from bonsma_hpc.data.sources.folder import Folder
 from bonsma_hpc.data.sources.named_arrays import read_named_arrays
+from bonsma_hpc.data.sources.raw_captures import read_captures
 from bonsma_hpc.data.sources.sigmf_paths import files_of, is_sigmf
 from bonsma_hpc.data.sources.source import LayoutError, Reading, Source, blaming
 from bonsma_hpc.errors import BadInput
@@ -25,13 +34,18 @@ _OPTIONS = (
     "axes",
     "class_names",
 )
+_FOR_CAPTURES = set(_OPTIONS) - {"frames_from", "snr_file", "axes"}
+_FOR_RECORDINGS = ("signal_at", "resample", "resample_to", "sample_type", "keep_silence")
 
 
 def open_source(path: Path, reading: Reading) -> Source:
+    capture_tuning.check_tuning(reading)
     try:
         with blaming(path):
             refuse_past_limits(frame_length=reading.frame_length or 0)
             source = _open_folder(path, reading) if path.is_dir() else _open_file(path, reading)
+            if source.bursts is None:
+                _settle_frames(source, reading)
             refuse_past_limits(
                 frames=source.frames, frame_length=source.frame_length, classes=len(source.classes)
             )
@@ -46,6 +60,14 @@ def open_source(path: Path, reading: Reading) -> Source:
     return source
 
 
+def _settle_frames(source: Source, reading: Reading) -> None:
+    for name in _FOR_RECORDINGS:
+        if getattr(reading, name):
+            flag = f"--{name.replace('_', '-')}"
+            raise LayoutError(f"{flag} is for recordings, and it holds frames. Leave that out.")
+    source.sample_rate = capture_tuning.recorded_rate(source.sample_rate, reading)
+
+
 def _open_file(path: Path, reading: Reading) -> Source:
     if path.exists() and not path.is_file():
         raise LayoutError("it is not a regular file. Give a file or a folder.")
@@ -54,7 +76,9 @@ def _open_file(path: Path, reading: Reading) -> Source:
         return sigmf_recordings.read_recordings(path, [path], reading)
     if path.suffix.lower() == ".csv" and path.exists():
         raise LayoutError("a CSV file can hold only the labels. Give the file with the frames.")
-
+    if raw_files.is_capture(path, reading):
+        _refuse_options(reading, but=_FOR_CAPTURES)
+        return read_captures(path, [path], [], reading)
     return _open_arrays(path, reading)
 
 
@@ -107,6 +131,10 @@ def _read_folder(folder: Folder, reading: Reading) -> tuple[Source, Collection[P
         _refuse_options(reading, but=["class_names"])
         source = mathworks.read_frame_files(path, frames, reading)
         return source, frames, "not named frame<CLASS><number>.mat"
+    if captures := raw_files.captures_among(files, reading):
+        _refuse_options(reading, but=_FOR_CAPTURES)
+        tables = [file for file in files if file.parent == path and file.suffix.lower() == ".csv"]
+        return read_captures(path, captures, tables, reading), captures, "not captures"
     return _read_folder_of_arrays(folder, reading)
 
 
@@ -134,7 +162,8 @@ def _read_folder_of_arrays(
         return _open_arrays(path, reading), used, "not .npy"
     raise LayoutError(
         "it is a folder of no known layout. Give one file, or put the files of each class in a "
-        f"folder of its name; it holds {listed(map(folder.name_of, files), 8)}."
+        "folder of its name, with --sample-type if they are raw samples; "
+        f"it holds {listed(map(folder.name_of, files), 8)}."
     )
 
 

@@ -21,8 +21,8 @@ from bonsma_hpc.data.sources.source import LayoutError, Reading, Rows, blaming
 
 _DELIMITERS = ",;\t|"
 _MOST_LINES_ABOVE_HEADER = 20
-_NO_LABEL = {"", "nan", "n/a", "#n/a", "null"}
-_NO_SNR = _NO_LABEL | {"na", "none", "-"}
+NO_LABEL = {"", "nan", "n/a", "#n/a", "null"}
+_NO_SNR = NO_LABEL | {"na", "none", "-"}
 _NUMBER = re.compile(r"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?)\s*(?:db)?")
 _BARE_COLUMN = "its only column"
 
@@ -77,20 +77,18 @@ def read_label_table(path: Path, reading: Reading, wants_snrs: bool) -> Table:
             return find_name(reading.labels_from, columns)
         return roles.only(roles.called(roles.LABELS, columns), "the labels", "--labels-from")
 
-    with _opened(path, label_among, "labels", "--labels-from") as sheet:
-        snr = _snrs_among(sheet.columns, reading) if wants_snrs else None
-        if wants_snrs and not snr:
-            _refuse_what_may_be_snrs(sheet, reading)
+    with opened(path, label_among, "labels", "--labels-from") as sheet:
+        snr = snr_column(sheet, reading) if wants_snrs else None
         group = roles.only(roles.called(roles.GROUPS, sheet.columns), "the recordings", "")
         table = sheet.table("Labels", [sheet.main, snr, group])
-        table.labels = sheet.texts(sheet.main, _NO_LABEL)
+        table.labels = sheet.texts(sheet.main, NO_LABEL)
         table.snrs = sheet.snrs(snr) if snr else None
         table.groups = sheet.texts(group, {""}) if group else None
         return table
 
 
 def read_snr_table(path: Path, reading: Reading) -> Table:
-    with _opened(path, lambda names: _snrs_among(names, reading), "SNRs", "--snrs-from") as sheet:
+    with opened(path, lambda names: _snrs_among(names, reading), "SNRs", "--snrs-from") as sheet:
         table = sheet.table("SNRs", [sheet.main])
         table.snrs = sheet.snrs(sheet.main)
         return table
@@ -102,7 +100,10 @@ def _snrs_among(columns: list[str], reading: Reading) -> str | None:
     return roles.only(roles.called(roles.SNRS, columns), "the SNRs", "--snrs-from", "Z")
 
 
-def _refuse_what_may_be_snrs(sheet: "_Sheet", reading: Reading) -> None:
+def snr_column(sheet: "Sheet", reading: Reading) -> str | None:
+    """Refuses a sheet without one, if another column may be it."""
+    if named := _snrs_among(sheet.columns, reading):
+        return named
     if reading.snrs_from:
         roles.named_by_user(reading.snrs_from, sheet.columns)
     for column in sheet.columns:
@@ -111,6 +112,7 @@ def _refuse_what_may_be_snrs(sheet: "_Sheet", reading: Reading) -> None:
                 f"column {quoted(column)} may be the SNRs. Say so with --snrs-from, or pass "
                 "--no-snrs."
             )
+    return None
 
 
 _Finder = Callable[[list[str]], str | None]
@@ -118,12 +120,14 @@ _Finder = Callable[[list[str]], str | None]
 
 
 @contextmanager
-def _opened(path: Path, wanted: _Finder, meaning: str, option: str) -> Iterator["_Sheet"]:
+def opened(
+    path: Path, wanted: _Finder, meaning: str, option: str, example: str = "idx, mode, snr"
+) -> Iterator["Sheet"]:
     with blaming(path):
         try:
             lines = list(io.StringIO(path.read_text(encoding="utf-8-sig")))
             refuse_past_limits(frames=len(lines) - 1)
-            yield _Sheet(path.name, lines, wanted, meaning, option)
+            yield Sheet(path.name, lines, wanted, meaning, option, example)
         except IsADirectoryError as error:
             raise LayoutError(f"it is a folder. Give the file of {meaning}.") from error
         except UnicodeDecodeError as error:
@@ -132,11 +136,11 @@ def _opened(path: Path, wanted: _Finder, meaning: str, option: str) -> Iterator[
             raise LayoutError(f"it is not a CSV file ({error}). Save it as CSV UTF-8.") from error
 
 
-class _Sheet:
+class Sheet:
     """The cells of a file. `main` is the column by which the header was found."""
 
     def __init__(
-        self, name: str, lines: list[str], wanted: _Finder, meaning: str, option: str
+        self, name: str, lines: list[str], wanted: _Finder, meaning: str, option: str, example: str
     ) -> None:
         self._name = name
         self._skipped: list[str] = []
@@ -145,14 +149,15 @@ class _Sheet:
             above, delimiter, headings, self.main = header
             self._skipped = [line.strip() for line in lines[:above] if line.strip(' ,;|"\t\n')]
             self._read_rows(lines, above, delimiter, headings)
-        elif values := _bare_values(lines, meaning == "SNRs"):
+        elif option and (values := _bare_values(lines, meaning == "SNRs")):
             self.columns, self.main, self._rows = [_BARE_COLUMN], _BARE_COLUMN, values
             self._skipped = [line.strip() for line in lines if line.startswith("# ")]
         else:
             first = next((line.strip() for line in lines if line.strip()), "")
+            otherwise = f", or name the column with {option}" * bool(option)
             raise LayoutError(
                 f"no line names a column of {meaning}; the first is {quoted(first)}. Put a header "
-                f"such as `idx, mode, snr` there, or name the column with {option}."
+                f"such as `{example}` there{otherwise}."
                 if first
                 else "it is empty. Give a row for each frame."
             )
@@ -196,17 +201,20 @@ class _Sheet:
         else:
             self._sort_by(index)
         order = "in the order of its rows" if index is None else f"joined on column {index or 1}"
-        taken = {self.columns.index(column) for column in (*used, index) if column is not None}
-        filled = {place for _, cells in self._rows for place, cell in enumerate(cells) if cell}
-        unused = [self.columns[place] or f"column {place + 1}" for place in sorted(filled - taken)]
         return Table(
             name=self._name,
             rows=len(self._rows),
             has_header=self.main != _BARE_COLUMN,
             found=f"{meaning} from {self._name}: {', '.join(used)}, {order}",
-            left_out=tally(unused, "column", f"of {self._name}")
-            + tally(self._skipped, "line", f"of {self._name}, for no frame"),
+            left_out=self.left_out(used if index is None else [*used, index], "frame"),
         )
+
+    def left_out(self, used: list[str], subject: str) -> list[str]:
+        taken = set(map(self.columns.index, used))
+        filled = {place for _, cells in self._rows for place, cell in enumerate(cells) if cell}
+        unused = [self.columns[place] or f"column {place + 1}" for place in sorted(filled - taken)]
+        lines = tally(self._skipped, "line", f"of {self._name}, for no {subject}")
+        return tally(unused, "column", f"of {self._name}") + lines
 
     def _sort_by(self, column: str) -> None:
         by_index: dict[int, _Row] = {}

@@ -7,22 +7,20 @@ from bonsma_hpc.data.names import bare, find_name, listed, suggestion
 from bonsma_hpc.data.sources.source import LayoutError
 
 
-def _spellings(words: str) -> frozenset[str]:
+def spellings(words: str) -> frozenset[str]:
     return frozenset(word + ending for word in words.split() for ending in ("", "s"))
 
 
-FRAMES = _spellings("x frame iq data signal sample iqdata iqsample iqframe rx rxframe waveform")
-LABELS = _spellings(
+FRAMES = spellings("x frame iq data signal sample iqdata iqsample iqframe rx rxframe waveform")
+LABELS = spellings(
     "y label class mod mode modulation modtype modulationtype target lbl classid classlabel "
     "classname labelid"
 ) | {"classes"}
-SNRS = _spellings("z snr snrdb snrsdb snrindb snrvalue")
-CLASS_NAMES = _spellings("classname labelname modname classlist") | {"classes"}
-GROUPS = _spellings("group groupid recording recordingid")
-SAMPLE_RATES = _spellings("samplerate samplingrate samprate samplingfrequency sampleratehz") | {
-    "fs"
-}
-INDICES = _spellings("idx index id frame frameid frameindex")
+SNRS = spellings("z snr snrdb snrsdb snrindb snrvalue")
+CLASS_NAMES = spellings("classname labelname modname classlist") | {"classes"}
+GROUPS = spellings("group groupid recording recordingid")
+SAMPLE_RATES = spellings("samplerate samplingrate samprate samplingfrequency sampleratehz") | {"fs"}
+INDICES = spellings("idx index id frame frameid frameindex")
 
 MOST_SETS = 20
 """More arrays of frames than this are not parts such as train and test, but single signals."""

@@ -13,6 +13,13 @@ from bonsma_hpc.data.sources.burst_frames import (
     with_neighbours,
     without_repeats,
 )
+from bonsma_hpc.data.sources.capture_bursts import bursts_among_frames
+from bonsma_hpc.data.sources.capture_tuning import (
+    final_rate,
+    recorded_rate,
+    retuned,
+    tuning_in_words,
+)
 from bonsma_hpc.data.sources.sigmf_account import Account
 from bonsma_hpc.data.sources.sigmf_annotations import Timeline, description_of
 from bonsma_hpc.data.sources.sigmf_files import Recording, open_recordings
@@ -38,19 +45,25 @@ def read_recordings(path: Path, paths: list[Path], reading: Reading) -> Source:
             timelines.append(timeline := Timeline(recording, account))
             if recording.metadata.annotations:
                 signals = timeline.signals(number, by_description)
-                bursts += _bursts(recording, signals, reading, account)
+                signals = _bursts(recording, signals, reading, account)
             elif reading.needs_labels:
                 account.leave_out("recording", "without annotations", recording.name)
+                continue
             else:
-                bursts += [Signal(number, span.start, span.stop) for span in timeline.captures()]
-                account.note("without annotations, cut whole and not shifted", recording.name)
+                signals = [Signal(number, span.start, span.stop) for span in timeline.captures()]
+                account.note("without annotations, cut whole", recording.name)
+            for signal in signals:
+                rate = recorded_rate(timeline.rate_at(signal.start), reading)
+                bursts.append(retuned(signal, rate, reading))
     if not bursts:
         raise LayoutError(account.first_cause or "it holds no samples. Copy or record it again.")
 
     source = cut_into_frames(path, [recording.samples for recording in recordings], bursts, reading)
-    kept = [burst for burst in bursts if burst.stop - burst.start >= source.frame_length]
-    source.sample_rate = _one_rate(kept, recordings, timelines, account)
+    kept = [burst for burst in bursts if burst.length >= source.frame_length]
+    source.sample_rate = _one_rate(kept, recordings, timelines, reading, account)
     _join(source, kept, groups)
+    if not reading.keep_silence:
+        _find_unannotated_bursts(source, bursts, recordings)
     shifted = sum(burst.band.centre != 0 for burst in kept)
     source.found[:0] = [
         f"SigMF: recordings {len(recordings):,}, bursts {len(kept):,}, "
@@ -60,7 +73,7 @@ def read_recordings(path: Path, paths: list[Path], reading: Reading) -> Source:
         source.found.append("Labels are from `core:description`, as there is no `core:label`")
     if crowded := sum(bool(burst.neighbours) for burst in kept):
         source.found.append(f"Other annotated signals are filtered out of {crowded:,} bursts")
-    source.found += account.found()
+    source.found += tuning_in_words(reading) + account.found()
     source.left_out += account.left_out()
     return source
 
@@ -107,9 +120,14 @@ def _bursts(
 
 
 def _one_rate(
-    bursts: list[Signal], recordings: list[Recording], timelines: list[Timeline], account: Account
+    bursts: list[Signal],
+    recordings: list[Recording],
+    timelines: list[Timeline],
+    reading: Reading,
+    account: Account,
 ) -> float | None:
     own = [timelines[burst.recording].rate_at(burst.start) for burst in bursts]
+    own = [final_rate(recorded_rate(rate, reading), reading) for rate in own]
     rates = sorted(set(own), key=lambda rate: rate or 0)
     if same_rate(rates[0], rates[-1]):
         for burst, rate in zip(bursts, own, strict=True):
@@ -123,19 +141,44 @@ def _one_rate(
     if low.recording == high.recording:
         raise LayoutError(
             f"the captures of {names[0]} differ in sample rate: {slower} at sample {low.start:,}, "
-            f"and {faster} at sample {high.start:,}. Resample them to one rate, or annotate only "
-            "the captures of one."
+            f"and {faster} at sample {high.start:,}. Bring them to one with --resample-to HZ, or "
+            "annotate only the captures of one."
         )
-    remedy = "Resample them to one rate" if rates[0] else "Give each its `core:sample_rate`"
+    remedy = (
+        "Bring them to one with --resample-to HZ"
+        if rates[0]
+        else "Give each its `core:sample_rate`"
+    )
     raise LayoutError(
         f"its recordings differ in sample rate: {names[0]} has {slower}, and {names[1]} has "
         f"{faster}. {remedy}, or put each rate in a folder of its own."
     )
 
 
+def _find_unannotated_bursts(
+    source: Source, signals: list[Signal], recordings: list[Recording]
+) -> None:
+    """The frames stay those of the whole recording, since `predict` gives a label for each."""
+    bursts, samples, on_air = [], 0, 0
+    for signal, whole in zip(signals, source.bursts or [], strict=True):
+        if (recording := recordings[signal.recording]).metadata.annotations:
+            bursts.append(whole)
+            continue
+        with blaming(recording.name):
+            own = bursts_among_frames(recording.samples, signal, whole.frames, source.frame_length)
+        bursts += own
+        samples, on_air = samples + whole.length, on_air + sum(burst.length for burst in own)
+    source.bursts = bursts
+    if on_air < samples:
+        source.found.append(
+            f"Without annotations, {samples - on_air:,} of {samples:,} samples are silence, which "
+            "is in no burst"
+        )
+
+
 def _join(source: Source, bursts: list[Signal], groups: list[int]) -> None:
     """Recordings of one signal become one group, which must not be split by time."""
-    counts = [(burst.stop - burst.start) // source.frame_length for burst in bursts]
+    counts = [burst.length // source.frame_length for burst in bursts]
     own = np.array([groups[burst.recording] for burst in bursts])
     source.groups = np.repeat(from_zero(own), counts)
     sizes = Counter(groups)

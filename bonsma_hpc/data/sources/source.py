@@ -42,6 +42,14 @@ class Reading:
     snr_file: Path | None = None
     axes: str | None = None
     class_names: tuple[str, ...] = ()
+    sample_type: str | None = None
+    sample_rate: float | None = None
+    signal_at: float | None = None
+    """In Hz from the centre of a recording. That frequency is shifted to 0."""
+    resample: float | None = None
+    """New samples for each recorded one."""
+    resample_to: float | None = None
+    keep_silence: bool = False
     needs_labels: bool = True
     from_flags: bool = False
     """The command has these flags. If not, a refusal that names one says which command does."""
