@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import reprlib
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -30,7 +31,7 @@ from bonsma_hpc.settings.loading import Choices, overlay, read_choices, respelle
 from bonsma_hpc.settings.network_file import parse_network, read_network
 from bonsma_hpc.settings.schema import Settings
 from bonsma_hpc.settings.study import Study, StudyFile, parse_study
-from bonsma_hpc.settings.text_file import MAX_NESTING, too_deep
+from bonsma_hpc.settings.text_file import MAX_NESTING, require_bounded, too_deep
 
 Command = Literal["search", "train", "compare"]
 
@@ -41,6 +42,8 @@ _OPTIONS: dict[Command, type] = {
 }
 
 _MOST_ITEMS = 100_000
+# What Python makes of bytes that are not UTF-8. A file may have such a name.
+_SURROGATE, _FILES = re.compile("[\ud800-\udfff]"), ("network", "start_from")
 
 log = Log(__name__)
 
@@ -48,7 +51,6 @@ log = Log(__name__)
 def read_request(
     command: Command, run: Path, options: Mapping[str, Any], network: object = None
 ) -> tuple[Choices, Study | None, Plugins]:
-    _check_keywords(command, options)
     plugins: dict[str, Plugin] = {}
     config, schema = options.get("config"), StudyFile if command == "compare" else Settings
     if config is None and command == "compare":
@@ -66,6 +68,7 @@ def read_request(
                 raise BadInput(f"The settings have {name}, so they are for `bonsma {other}`.")
     if command == "train":
         written.pop("network", None)
+        require_bounded(network, "The network")
         flags["network"] = network
     record = read_record(layout := Layout(run))
     stored = record.settings if record else None
@@ -82,13 +85,16 @@ def read_request(
     return *parse_study(written, flags, presets_of(record)), plugins
 
 
-def _check_keywords(command: Command, options: Mapping[str, Any]) -> None:
+def check_keywords(command: Command, options: Mapping[str, Any]) -> None:
+    """Before any of them is used."""
     known = _OPTIONS[command].__annotations__
     for name, value in options.items():
         if name not in known:
             close = difflib.get_close_matches(name, known, n=1)
             remedy = f"Did you mean {close[0]}? " if close else ""
             raise BadInput(f"{command} has no option {name}. {remedy}Other settings go in config.")
+        if name != "test_data":
+            require_bounded(value, f"The option {name}")
         if name in ("should_stop", "on_status") and not (value is None or callable(value)):
             raise BadInput(f"{name} must be a function, such as an event's is_set, not {value!r}.")
 
@@ -110,6 +116,8 @@ def _plain(value: Any, plugins: dict[str, Plugin], key: str = "", level: int = 0
         if value[_MOST_ITEMS:]:
             raise BadInput(f"The list for {key} is too long: the limit is {_MOST_ITEMS:,} items.")
         return [_plain(item, plugins, key, level + 1) for item in value]
+    if isinstance(value, str) and key not in _FILES and _SURROGATE.search(value):
+        raise BadInput(f"The text {value!r} for {key} is not UTF-8. Type it again.")
     return str(value) if key in ("classes", "exclude_classes") and type(value) is int else value
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, Unpack, overload
 
 from bonsma_hpc.algorithms.interruption import interrupted_by
 from bonsma_hpc.api.arrays import as_file, as_path
-from bonsma_hpc.api.choices import Command, read_request
+from bonsma_hpc.api.choices import Command, check_keywords, read_request
 from bonsma_hpc.api.results import FoundNetwork, Run, load_run
 from bonsma_hpc.cluster.launch import as_master, make_pool
 from bonsma_hpc.master.master import run_job
@@ -133,6 +133,7 @@ def _run(
     # Only the master looks at the options, so that a mistake is reported once.
     with as_master(), ExitStack() as stack:
         run = as_path(folder, "The run folder")
+        check_keywords(command, options)
         chosen, test_data = job_options(options), options.get("test_data")
         stop = StopConditions(float(chosen["time_limit"] or 0), options.get("should_stop"), dry_run)
         stack.enter_context(interrupted_by(stop.tick))

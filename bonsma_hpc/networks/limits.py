@@ -1,8 +1,8 @@
 """The largest network that is built. No setting raises these, and every real one is far below."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from bonsma_hpc.networks.layers import Conv, Layer
+from bonsma_hpc.networks.layers import Conv, GlobalPool, Layer
 
 MAX_LAYERS = 800
 """Keras walks a model by recursion, one call for each operation, and Python allows 1,000."""
@@ -27,12 +27,11 @@ _OPERATIONS = {
     "derotate": 8,
     "complex_norm": 4,
     "channel_attention": 7,
-    "interleave": 3,
+    "interleave": 8,
     "fold": 4,
     "merge": 2,
-    "global_pool": 10,
 }
-_BRANCHED_OPERATIONS = 3
+_BRANCHED_OPERATIONS, _MOMENTS_OPERATIONS = 3, 10
 
 
 class PastLimit(ValueError):
@@ -44,15 +43,18 @@ def require_within(what: str, count: int, limit: int) -> None:
         raise PastLimit(f"it has {count:,} {what}, and the limit is {limit:,}")
 
 
-def require_few_layers(layers: Iterable[Layer]) -> None:
-    count = operations = branches = 0
-    for layer in layers:
-        count += 1
-        if isinstance(layer, Conv) and layer.branches != 1:
-            operations += _BRANCHED_OPERATIONS
-            branches += layer.branches
-        else:
-            operations += _OPERATIONS.get(layer.kind, 1)
-    require_within("layers", count, MAX_LAYERS)
-    require_within("layers, counting the parts of compound ones", operations, MAX_LAYERS)
+def operations(layer: Layer) -> int:
+    """What it counts for towards `MAX_LAYERS`."""
+    if isinstance(layer, Conv) and layer.branches != 1:
+        return _BRANCHED_OPERATIONS
+    if isinstance(layer, GlobalPool) and layer.mode == "moments":
+        return _MOMENTS_OPERATIONS
+    return _OPERATIONS.get(layer.kind, 1)
+
+
+def require_few_layers(layers: Sequence[Layer]) -> None:
+    require_within("layers", len(layers), MAX_LAYERS)
+    parts = sum(map(operations, layers))
+    require_within("layers, counting the parts of compound ones", parts, MAX_LAYERS)
+    branches = sum(each.branches for each in layers if isinstance(each, Conv))
     require_within("branches", branches, MAX_BRANCHES)

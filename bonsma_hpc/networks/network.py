@@ -90,7 +90,7 @@ class Network:
     @cached_property
     def is_within_limits(self) -> bool:
         try:
-            limits.require_few_layers(node.layer for node in self.nodes)
+            limits.require_few_layers([node.layer for node in self.nodes])
             self._require_small()
         except limits.PastLimit:
             return False
@@ -99,7 +99,7 @@ class Network:
     def check(self) -> None:
         """Raise ValueError, naming the node or the limit, unless it can be built and trained."""
         require_count("frame_length", self.frame_length)
-        limits.require_few_layers(node.layer for node in self.nodes)
+        limits.require_few_layers([node.layer for node in self.nodes])
         known, over_time = [Footprint(Shape(self.frame_length, 2))], [True]
         for number, node in enumerate(self.nodes, 1):
             try:

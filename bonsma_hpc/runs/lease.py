@@ -5,6 +5,7 @@ file systems too, so of two masters that take over at once, only one succeeds.
 """
 
 import os
+import re
 import socket
 import threading
 import time
@@ -103,7 +104,7 @@ def is_held(folder: Path) -> bool:
 
 
 def _numbers(folder: Path) -> list[int]:
-    return [int(path.name) for path in folder.iterdir() if path.name.isdecimal()]
+    return [int(path.name) for path in folder.iterdir() if re.fullmatch("[1-9][0-9]*", path.name)]
 
 
 class Lease:

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.settings.schema import DEFAULT_PRESET, PRESETS, Presets, Settings
-from bonsma_hpc.settings.text_file import MAX_NESTING, read_text, require_shallow, too_deep
+from bonsma_hpc.settings.text_file import MAX_NESTING, read_text, require_bounded, too_deep
 
 Choices = dict[str, Any]
 """What the user chose, nested as in the TOML file."""
@@ -37,7 +37,7 @@ def read_choices(path: Path, schema: type[BaseModel] = Settings) -> Choices:
         raise BadInput(
             f"{path} is not valid TOML: {error}.{_line_at_fault(text, error)}"
         ) from error
-    require_shallow(typed, path)
+    require_bounded(typed, path)
     return respelled(typed, schema)
 
 

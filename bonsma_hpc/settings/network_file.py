@@ -12,7 +12,7 @@ from bonsma_hpc.errors import BadInput
 from bonsma_hpc.networks.baselines import BASELINES
 from bonsma_hpc.networks.layers import KINDS
 from bonsma_hpc.networks.network import Network
-from bonsma_hpc.settings.text_file import read_text, require_shallow, too_deep
+from bonsma_hpc.settings.text_file import read_text, require_bounded, too_deep
 
 _EXPECTED = (
     f" Give {', '.join(BASELINES)}, or a JSON file such as those in a run's networks folder."
@@ -33,7 +33,7 @@ def read_network(path: Path) -> Network:
 
 def parse_network(described: object, name: object) -> Network:
     """`name` begins each message."""
-    require_shallow(described, name)
+    require_bounded(described, name)
     try:
         network = _NETWORK.validate_python(described)
         network.check()
@@ -71,7 +71,7 @@ def _explain(problem: Mapping[str, Any]) -> str:
         case "unexpected_keyword_argument":
             return f"{owner} takes no {key}"
         case "union_tag_invalid" | "union_tag_not_found":
-            found = problem["ctx"].get("tag", "none")
+            found = problem["ctx"].get("tag", "none")[:80]
             return f"the layer of {owner} needs a kind among {', '.join(KINDS)}; not {found}"
         case "dataclass_type":
             return f"{owner} must have fields between braces, and is {given}"

@@ -29,12 +29,11 @@ Symmetry = Literal["negation", "conjugation", "rotation"]
 Objective = Literal["parameters", "macs"]
 Schedule = Literal["constant", "cosine"]
 
-MAX_SEED = 2**128
 # A cap may be set out of reach, but NumPy must be able to hold it.
 _MAX_COUNT = 2**63 - 1
 _MAX_STEPS, _MAX_EPOCHS, _MAX_GENERATIONS = 10**9, 10**6, 10**9
 
-Seed = Annotated[int, Field(ge=0, le=MAX_SEED, strict=True)]
+Seed = Annotated[int, Field(ge=0, strict=True)]
 Count = Annotated[int, Field(ge=1, le=_MAX_COUNT, strict=True)]
 CountOrZero = Annotated[int, Field(ge=0, le=_MAX_COUNT, strict=True)]
 Fraction = Annotated[float, Field(ge=0, le=1, strict=True)]

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.settings.loading import Choices, flatten, overlay, resolve
-from bonsma_hpc.settings.schema import MAX_SEED, PRESETS, Presets, Seed, Settings
+from bonsma_hpc.settings.schema import PRESETS, Presets, Seed, Settings
 
 MAX_SEARCHES = 2000
 # One split and one pool of trainers serve every arm, and one measure judges them.
@@ -89,8 +89,6 @@ def _parse_seeds(given: Any, most: int) -> list[int]:
         raise BadInput("A study needs seeds: seeds = 10 for 1 to 10, or seeds = [1, 2, 3].")
     if len(seeds) > most:
         raise BadInput(f"A study has at most {MAX_SEARCHES} searches. Use fewer seeds or arms.")
-    if max(seeds) > MAX_SEED:
-        raise BadInput(f"A seed is too large: the limit is {MAX_SEED}.")
     if len(set(seeds)) < len(seeds):
         raise BadInput("A seed is listed twice, which would count one search as two.")
     return list(seeds)

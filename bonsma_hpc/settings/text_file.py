@@ -1,4 +1,4 @@
-"""What settings, study and network files share: their encoding, and limits on size and nesting."""
+"""What settings, study and network files share: their encoding, and their limits."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,6 +7,9 @@ from bonsma_hpc.errors import BadInput
 
 MAX_FILE_BYTES = 1_000_000
 MAX_NESTING = 32
+# What NumPy draws for a seed.
+_NUMBER_BITS = 128
+MAX_NUMBER = 2**_NUMBER_BITS
 
 
 def read_text(path: Path, what: str, remedy: str = "") -> str:
@@ -30,9 +33,12 @@ def too_deep(name: object) -> BadInput:
     return BadInput(f"{name} is nested too deeply: the limit is {MAX_NESTING} levels.")
 
 
-def require_shallow(value: object, name: object, level: int = 1) -> None:
+def require_bounded(value: object, name: object, level: int = 1) -> None:
+    """In its nesting and its whole numbers, so that it can be walked and printed."""
+    if isinstance(value, int) and abs(value) > MAX_NUMBER:
+        raise BadInput(f"{name} has a number that is too large: the limit is 2^{_NUMBER_BITS}.")
     if isinstance(value, Mapping | list | tuple):
         if level > MAX_NESTING:
             raise too_deep(name)
         for item in value.values() if isinstance(value, Mapping) else value:
-            require_shallow(item, name, level + 1)
+            require_bounded(item, name, level + 1)

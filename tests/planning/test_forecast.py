@@ -2,8 +2,9 @@ import pytest
 
 from bonsma_hpc.keys import digest
 from bonsma_hpc.master.preflight import Request, check_request
+from bonsma_hpc.planning import rehearsal
 from bonsma_hpc.planning.cost_model import CostModel
-from bonsma_hpc.planning.rehearsal import rehearse, warn_of_idle_workers
+from bonsma_hpc.planning.rehearsal import plans_of, rehearse, warn_of_idle_workers
 from bonsma_hpc.settings.loading import resolve
 from bonsma_hpc.trials.recipes import Recipes
 from bonsma_hpc.trials.search_spec import SearchSpec
@@ -72,3 +73,18 @@ def test_a_job_is_told_only_when_it_holds_too_many_workers(tones, caplog):
 def test_the_default_search_is_not_talked_out_of_eight_workers(tones, caplog):
     warn_of_idle_workers(searches(tones), 8, lambda: None)
     assert "busy" not in caplog.text
+
+
+def planned(**search):
+    settings = resolve({"search": {"population": 8, "screening": 1} | search})
+    return plans_of(SearchSpec(Recipes(settings, 128, 1000, (), "float32"), 11), lambda: None)[0]
+
+
+def test_a_long_search_is_forecast_from_its_beginning(monkeypatch):
+    unending = {"convergence_generations": 1000}
+    whole = planned(generations=30, **unending)
+    monkeypatch.setattr(rehearsal, "_MOST_MEMBERS", 80)
+    scaled = planned(generations=30, **unending)
+    assert len(scaled.batches) < len(whole.batches) / 2
+    assert scaled.work == pytest.approx(whole.work, rel=0.3)
+    assert planned(generations=10**9, max_work=1e16, **unending).work == pytest.approx(1e16)
