@@ -26,7 +26,16 @@ def as_path(given: object, keyword: str) -> Path:
     except (OSError, RuntimeError, TypeError, ValueError) as error:
         cause = getattr(error, "strerror", None) or str(error).rstrip(".")
         raise BadInput(f"{keyword} {str(given)[:200]!r} cannot be opened: {cause}.") from error
+    require_utf8(str(path.absolute()), keyword)
     return path
+
+
+def require_utf8(text: str, keyword: str) -> None:
+    """A run's records could not hold it otherwise."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise BadInput(f"{keyword} {text!r} has bytes that are not UTF-8. Rename it.") from error
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import difflib
 import os
-import re
 import reprlib
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from bonsma_hpc.algorithms.registry import Plugins
-from bonsma_hpc.api.arrays import as_path
+from bonsma_hpc.api.arrays import as_path, require_utf8
 from bonsma_hpc.api.plugins import is_plugin, register
 from bonsma_hpc.api.results import FoundNetwork, load_run
 from bonsma_hpc.errors import BadInput
@@ -42,8 +41,6 @@ _OPTIONS: dict[Command, type] = {
 }
 
 _MOST_ITEMS = 100_000
-# What Python makes of bytes that are not UTF-8. A file may have such a name.
-_SURROGATE, _FILES = re.compile("[\ud800-\udfff]"), ("network", "start_from")
 
 log = Log(__name__)
 
@@ -116,8 +113,8 @@ def _plain(value: Any, plugins: dict[str, Plugin], key: str = "", level: int = 0
         if value[_MOST_ITEMS:]:
             raise BadInput(f"The list for {key} is too long: the limit is {_MOST_ITEMS:,} items.")
         return [_plain(item, plugins, key, level + 1) for item in value]
-    if isinstance(value, str) and key not in _FILES and _SURROGATE.search(value):
-        raise BadInput(f"The text {value!r} for {key} is not UTF-8. Type it again.")
+    if isinstance(value, str):
+        require_utf8(value, key)
     return str(value) if key in ("classes", "exclude_classes") and type(value) is int else value
 
 

@@ -5,7 +5,7 @@ import re
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.signals.settings import Range, Setting, as_typed
 
-_END = r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?) ?(khz|hz|k|%)?"
+_END = r"([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?) ?(khz|hz|k|%)?"
 _BETWEEN = r" ?(?:[-:,; \N{EN DASH}]|to) ?"
 _THOUSANDS = re.compile(r"(?<![\d.])[1-9]\d{0,2}(?:[,_]\d{3})+(?!\d)")
 _HERTZ = {"": 1.0, "hz": 1.0, "k": 1000.0, "khz": 1000.0}

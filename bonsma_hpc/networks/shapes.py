@@ -6,7 +6,9 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 MAX_FRAME_LENGTH = 1_048_576
-"""No kernel, stride or other whole number of a layer may be larger either."""
+"""No whole number of a layer may be larger either."""
+# Training pads a frame by these, and makes a convolution of every few taps.
+_SPANS, _MAX_SPAN = ("kernel", "stride", "lag"), 4096
 
 
 class Shape(NamedTuple):
@@ -65,8 +67,8 @@ def require_count(name: str, value: int) -> None:
         raise ValueError(f"{name} must be a whole number, not {value!r}")
     if value < 1:
         raise ValueError(f"{name} must be at least 1, not {value}")
-    if value > MAX_FRAME_LENGTH:
-        raise ValueError(f"{name} is {value:,}, and the limit is {MAX_FRAME_LENGTH:,}")
+    if value > (limit := _MAX_SPAN if name in _SPANS else MAX_FRAME_LENGTH):
+        raise ValueError(f"{name} is {value:,}, and the limit is {limit:,}")
 
 
 def require_i_and_q(source: Shape) -> None:

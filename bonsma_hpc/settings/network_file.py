@@ -23,7 +23,7 @@ _NETWORK = TypeAdapter(Network)
 def read_network(path: Path) -> Network:
     text = read_text(path, "network file", _EXPECTED)
     try:
-        described = json.loads(text, object_pairs_hook=_without_repeats)
+        described = json.loads(text, object_pairs_hook=_fields)
     except RecursionError:
         raise too_deep(path) from None
     except ValueError as error:
@@ -45,13 +45,18 @@ def parse_network(described: object, name: object) -> Network:
     return network
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for key, value in pairs:
         if key in fields:
             raise ValueError(f"{key} is given twice between one pair of braces")
-        fields[key] = value
+        fields[key] = list(map(_word, value)) if isinstance(value, list) else _word(value)
     return fields
+
+
+def _word(value: object) -> object:
+    """Capitals do not count, as in a settings file."""
+    return value.strip().lower() if isinstance(value, str) else value
 
 
 def _explain(problem: Mapping[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """What settings, study and network files share: their encoding, and their limits."""
 
+import io
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -24,7 +25,11 @@ def read_text(path: Path, what: str, remedy: str = "") -> str:
             f"{path} is too large to be a {what}: the limit is {MAX_FILE_BYTES:,} bytes.{remedy}"
         )
     try:
-        return content.decode("utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")
+        return (
+            io.TextIOWrapper(io.BytesIO(content), "utf-8-sig")
+            .read()
+            .replace("\N{NO-BREAK SPACE}", " ")
+        )
     except UnicodeDecodeError as error:
         raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.{remedy}") from error
 

@@ -65,6 +65,7 @@ def with_setting(name, value, base=SMALL):
     return base | ({section: base.get(section, {}) | {key: value}} if section else {key: value})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", dict.fromkeys([*flatten(resolve({})), *Settings.model_fields]))
 def test_any_setting(attempt, name):
     assert not crashes(attempt(bonsma.search, config=with_setting(name, value)) for value in ODD)
@@ -96,6 +97,13 @@ def test_any_study(attempt, name):
     studies = [STUDY | {name: value} for value in ODD]
     studies += [STUDY | {"arms": [{"name": "a"} | {name: value}]} for value in ODD]
     assert not crashes(attempt(bonsma.compare, config=study) for study in studies)
+
+
+@pytest.mark.parametrize("keyword", ["run", "data"])
+def test_a_path_that_no_record_could_hold(tmp_path, tones, keyword):
+    paths = {"run": tmp_path / "run", "data": tones, keyword: tmp_path / "caf\udce9"}
+    with pytest.raises(bonsma.BadInput, match="not UTF-8"):
+        bonsma.search(**paths)
 
 
 def altered(tree, value):

@@ -2,6 +2,7 @@
 
 import json
 import resource
+from dataclasses import asdict
 
 import pytest
 from helpers import bonsma, succeed
@@ -52,7 +53,7 @@ PAST = {
     "fixed matrices, and the limit is 100,000,000": many_spectra(),
     "a frame, and the limit is 1,073,741,824": chain(conv(10**6), POOL, frame_length=2048),
     "frame_length is 1,000,000,000, and the limit": chain(POOL, frame_length=10**9),
-    "stride is 1,000,000,000,000, and the limit": chain(conv(1, stride=10**12), POOL),
+    "kernel is 100,000, and the limit is 4,096": chain(conv(1, 100_000), POOL),
 }
 
 
@@ -65,7 +66,8 @@ def test_a_network_past_a_limit_is_refused(cause):
 @pytest.mark.parametrize("name", BASELINES)
 @pytest.mark.parametrize("frame_length", [128, 1024, 32_768])
 def test_published_networks_are_within_the_limits(name, frame_length):
-    assert BASELINES[name](frame_length, 24).is_within_limits
+    network = BASELINES[name](frame_length, 24)
+    assert parse_network(asdict(network), name) == network
 
 
 def test_the_longest_frame_is_taken():

@@ -2,6 +2,7 @@
 
 import re
 import time
+from pathlib import Path
 
 import pytest
 
@@ -67,3 +68,14 @@ def test_a_dictionary_that_holds_itself(tmp_path, tones):
     config["search"] = config
     with pytest.raises(BadInput, match=NESTING):
         bonsma.search(tmp_path / "run", tones, config=config)
+
+
+@pytest.mark.parametrize("newline", ["\r", "\r\n"])
+def test_files_are_read_as_editors_save_them(tmp_path, newline):
+    (path := tmp_path / "file").write_text("seed = 3\nsplit_seed = 4\n", "utf-8-sig", None, newline)
+    assert read_choices(path) == {"seed": 3, "split_seed": 4}
+    example = Path(__file__).parents[2] / "examples/networks/hand-written.json"
+    typed = example.read_text().replace('"relu"', '"ReLU "')
+    assert "ReLU" in typed
+    path.write_text(typed, "utf-8-sig", None, newline)
+    assert read_network(path) == read_network(example)
