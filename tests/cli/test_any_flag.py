@@ -11,8 +11,9 @@ from bonsma_hpc.signals.settings import BY_NAME
 
 TYPED = [
     *("", "x", "0", "-1", "0.5", "1e-320", "1e308", "1e999", "nan", "inf", "9" * 400, "9" * 5000),
-    *("1:", ":", "0:1e999", "8:3", "1:2:3", "\N{ARABIC-INDIC DIGIT THREE}", "\udcff", "1" * 50_000 + "x"),
-]  # fmt: skip
+    *("1:", ":", "0:1e999", "8:3", "1:2:3", "\N{ARABIC-INDIC DIGIT THREE}"),
+    *("\udcff", "1" * 50_000 + "x"),
+]
 FLAGS = ["--set", "--per-cell", "--seed", "--class", "--fading"]
 SMALL = ["--per-cell", "1", "--class", "BPSK", "--class", "GFSK", "--min-snr", "18"]
 
