@@ -40,8 +40,6 @@ _OPTIONS: dict[Command, type] = {
     "compare": CompareOptions,
 }
 
-_MOST_ITEMS = 100_000
-
 log = Log(__name__)
 
 
@@ -110,8 +108,7 @@ def _plain(value: Any, plugins: dict[str, Plugin], key: str = "", level: int = 0
         return table
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, list | tuple | range):
-        if value[_MOST_ITEMS:]:
-            raise BadInput(f"The list for {key} is too long: the limit is {_MOST_ITEMS:,} items.")
+        require_bounded(value, key)
         return [_plain(item, plugins, key, level + 1) for item in value]
     if isinstance(value, str):
         require_utf8(value, key)

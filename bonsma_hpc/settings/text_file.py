@@ -8,6 +8,7 @@ from bonsma_hpc.errors import BadInput
 
 MAX_FILE_BYTES = 1_000_000
 MAX_NESTING = 32
+MAX_ITEMS = 100_000
 # What NumPy draws for a seed.
 _NUMBER_BITS = 128
 MAX_NUMBER = 2**_NUMBER_BITS
@@ -39,9 +40,11 @@ def too_deep(name: object) -> BadInput:
 
 
 def require_bounded(value: object, name: object, level: int = 1) -> None:
-    """In its nesting and its whole numbers, so that it can be walked and printed."""
+    """In its nesting, lists and whole numbers, so that it can be walked and printed."""
     if isinstance(value, int) and abs(value) > MAX_NUMBER:
         raise BadInput(f"{name} has a number that is too large: the limit is 2^{_NUMBER_BITS}.")
+    if isinstance(value, list | tuple | range) and value[MAX_ITEMS:]:
+        raise BadInput(f"{name} has a list that is too long: the limit is {MAX_ITEMS:,} items.")
     if isinstance(value, Mapping | list | tuple):
         if level > MAX_NESTING:
             raise too_deep(name)

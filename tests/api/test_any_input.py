@@ -24,7 +24,7 @@ IN_FILES = [
 ]
 ODD = [
     *IN_FILES,
-    *(10**5000, b"x", 1j, {1}, {1: 2}, range(10**30), object(), print, datetime.date(2020, 1, 1)),
+    *(10**5000, b"x", 1j, {1}, {1: 2}, range(10**7), object(), print, datetime.date(2020, 1, 1)),
     *(np.int64(2), np.zeros((2, 2)), np.array([]), Path()),
 ]
 SMALL = {"search": {"population": 2, "generations": 1, "screening": 1}}

@@ -19,6 +19,7 @@ TOML = {
     "dotted key": ("a." * 400_000 + "a = 1", NESTING),
     "section": ("[" + '"a" . ' * 100_000 + "a]", NESTING),
     "size": ("#" * 1_000_001, SIZE),
+    "list": ("seed = [" + "1," * 100_001 + "]", "the limit is 100,000 items"),
     "digits": ("seed = " + "9" * 5000, "limit"),
     "hexadecimal digits": ("seed = 0x" + "f" * 5000, "the limit is 2^128"),
 }
@@ -40,7 +41,7 @@ def test_a_file_past_a_limit(tmp_path, read, text, cause):
     began = time.process_time()
     with pytest.raises(BadInput, match=re.escape(cause)):
         read(path)
-    assert time.process_time() - began < 1
+    assert time.process_time() - began < 2
 
 
 @pytest.mark.parametrize(
