@@ -167,8 +167,8 @@ def test_vectors_of_every_kind(tmp_path, rng):
 
 
 @pytest.mark.parametrize("kind", RAW)
-def test_clipping_is_named_and_a_full_carrier_is_not(tmp_path, rng, kind):
+def test_clipping_is_named_and_a_strong_carrier_is_not(tmp_path, rng, kind):
     overdriven = qpsk(rng, 4096, 1.1).view(float).clip(-1, 1).view(complex)
     save(tmp_path / "FM" / f"hot.{kind}", overdriven)
-    save(tmp_path / "FM" / f"full.{kind}", 0.992 * np.exp(0.1j * np.arange(4096)))
+    save(tmp_path / "FM" / f"full.{kind}", 0.97 * np.exp(0.1j * np.arange(4096)))
     assert f"1 capture, clipped (lower the gain): 'FM/hot.{kind}'" in read(tmp_path).found

@@ -23,10 +23,10 @@ class ClippingMeter:
         values = samples.view(np.float32)
         if self.is_clipped or not len(values):
             return
-        peak = max(values.max(), -values.min())
+        peak = float(max(values.max(), -values.min()))
         if any(0.99 * scale <= peak <= 1.01 * scale for scale in self._full_scales):
             sizes = abs(values)
             piled = int(np.count_nonzero(sizes >= peak - self._step))
-            # A steady carrier also lingers at its peak, but just below that as well.
-            below = int(np.count_nonzero(sizes >= peak - self._step - peak / 32)) - piled
-            self.is_clipped = bool(piled > max(_LEAST_SHARE * len(values), 4, below) and below)
+            # Noiseless symbols of ±1 have no values just below the peak.
+            is_approached = np.count_nonzero(sizes >= 0.9 * peak) > piled
+            self.is_clipped = bool(piled > max(_LEAST_SHARE * len(values), 4) and is_approached)

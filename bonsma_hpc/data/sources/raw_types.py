@@ -1,7 +1,7 @@
 """The types of raw samples: their suffixes, and whether some bytes can be of one."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,7 @@ BY_NAME = {name: kind for kind in _TYPES for name in (kind.name, *kind.spellings
 CHOICES = "--sample-type cf32 (GNU Radio), cs16, cs8 (HackRF), cu8 (RTL-SDR) or cf64"
 
 _FEWEST_BYTES = 512
+_MOST_SIMPLE_WORDS, _MOST_SIMPLE_FLOATS = 12, 64
 _Bytes = NDArray[np.uint8]
 
 
@@ -54,24 +55,32 @@ def require_type(kind: SampleType, content: bytes, told_by: str) -> None:
 
 def _likely_type(values: _Bytes, stated: SampleType) -> SampleType | None:
     """`stated`, unless the bytes contradict it."""
-    if stated == CF32 and _are_floats(values, CF32) and not _are_padded_doubles(values):
+    is_float = stated in (CF32, CF64)
+    # Noiseless symbols of a few levels can be read in many ways.
+    words = len(np.unique(values[:2048].view("<u4")))
+    if is_float and words <= _MOST_SIMPLE_FLOATS and _are_floats(values, stated):
         return stated
-    if stated == CF64 and _are_floats(values, CF64) and not _are_wide(values, CF32, 2):
+    if not is_float and words <= _MOST_SIMPLE_WORDS:
         return stated
-    for kind, shift in ((CF32, 2), (CF64, 4)):
-        if _are_wide(values, kind, shift) or (kind == CF32 and _are_padded_doubles(values)):
-            return CF64 if _are_padded_doubles(values) else kind
-    low, high = values[::2], values[1::2]
-    if _are_halves_of_int16(low, high):
+    if _are_padded_doubles(values):
+        return CF64
+    if stated == CF32 and _are_floats(values, CF32):
+        return stated
+    if _are_wide(values, CF32, 2):
+        return CF32
+    if _are_floats(values, CF64) if stated == CF64 else _are_wide(values, CF64, 4):
+        return CF64
+    pairs = values.reshape(-1, 2)
+    if _are_halves_of_int16(*pairs.T):
         return CS16
-    if stated == CS16 and not _are_alike(low, high):
+    if stated == CS16 and not _are_alike(*pairs[pairs.any(axis=1)].T):
         return stated
-    signed, unsigned = values.view(np.int8).astype(float), values.astype(float) - 127.5
+    signed, unsigned = values.view(np.int8) + 0.5, values.astype(float) - 127.5
     if _is_plainly_better(signed, unsigned):
         return CS8
     if _is_plainly_better(unsigned, signed):
         return CU8
-    return None if stated in (CF32, CF64) else stated
+    return None if is_float else stated
 
 
 def _are_floats(values: _Bytes, kind: SampleType) -> bool:
@@ -90,8 +99,10 @@ def _are_wide(values: _Bytes, kind: SampleType, shift: int) -> bool:
 
 def _are_padded_doubles(values: _Bytes) -> bool:
     """As float32, doubles that were made from short integers are 0 in I and near 2 in Q."""
-    words = values.view("<u4")
-    return not words[::2].any() and _are_floats(values, CF64) and np.ptp(words[1::2] << 1) > 0
+    if values.view("<u4")[::2].any():
+        return False
+    sizes = abs(values.view("<f4")[1::2])
+    return bool(((sizes == 0) | ((sizes > 0.5) & (sizes < 8))).all())
 
 
 def _shares(values: _Bytes) -> NDArray[np.float64]:
@@ -103,8 +114,10 @@ def _is_even(values: _Bytes) -> bool:
 
 
 def _are_halves_of_int16(low: _Bytes, high: _Bytes) -> bool:
-    """The low bytes are spread evenly or unused, or the high ones are only their sign."""
+    """The low bytes are spread evenly or unused, or the high ones hold little but the sign."""
     if (_is_even(low) and not _is_even(high)) or not low.any():
+        return True
+    if len(np.unique(high)) <= 8 and len(np.unique(low)) > 128:
         return True
     is_sign = (high == 0) | (high == 255)
     return bool(
@@ -118,9 +131,12 @@ def _are_alike(low: _Bytes, high: _Bytes) -> bool:
     return nearer < 0.5 and not _is_even(low) and len(np.unique(low)) > 1
 
 
-def _is_plainly_better(one: NDArray[np.float64], other: NDArray[np.float64]) -> bool:
+def _is_plainly_better(one: NDArray[Any], other: NDArray[Any]) -> bool:
     """With the wrong sign, small values become large ones that jump from end to end."""
     size, other_size = np.sqrt(np.mean(one**2)), np.sqrt(np.mean(other**2))
+    # So do clipped values, the other way: they pile up around zero.
+    if size > 4 and (abs(one) < 1).mean() > 0.01 + 2 * (abs(abs(one) - 1.5) < 0.5).mean():
+        return False
     if size < 16:
         return True
     steps, other_steps = (abs(values[2:] - values[:-2]).mean() for values in (one, other))
