@@ -97,15 +97,19 @@ prepare_arguments() {
 
     while (($#)); do
         case $1 in
-        --data=* | --test-data=* | --config=* | --network=*)
+        --data=* | --test-data=* | --config=* | --network=* | --from=*)
             set -- "${1%%=*}" "${1#*=}" "${@:2}"
             continue
             ;;
-        --data | --test-data | --config | --network)
+        --data | --test-data | --config | --network | --from)
             [[ -n ${2:-} ]] || finish 2 "$1 needs a file"
             path=$(realpath -m -- "$2")
             if [[ $1 == --network && ! -f $path ]]; then
                 path=$2
+            elif [[ $1 == --from && ! -e $path ]]; then
+                : # The run may have its own copy by now.
+            elif [[ $1 == --from && -e ${path%/*/*}/run.json ]]; then
+                bind_path "${path%/*/*}" # A model in a run is known by the run's journal.
             else
                 [[ -e $path ]] || finish 2 "$1 $2: there is no $path on $SLURMD_NODENAME"
                 bind_input "$path"

@@ -64,7 +64,7 @@ def read_request(
     if command == "train":
         written.pop("network", None)
         require_bounded(network, "The network")
-        flags["network"] = network
+        flags |= {} if network is None else {"network": network}
     record = read_record(layout := Layout(run))
     stored = record.settings if record else None
     written, flags = _with_networks(written, folder, stored), _with_networks(flags, Path(), stored)

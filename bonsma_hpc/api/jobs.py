@@ -7,8 +7,10 @@ from typing import Any, Literal, Unpack, overload
 from bonsma_hpc.algorithms.interruption import interrupted_by
 from bonsma_hpc.api.arrays import as_file, as_path
 from bonsma_hpc.api.choices import Command, check_keywords, read_request
+from bonsma_hpc.api.fine_tuning import origin_of
 from bonsma_hpc.api.results import FoundNetwork, Run, load_run
 from bonsma_hpc.cluster.launch import as_master, make_pool
+from bonsma_hpc.errors import BadInput
 from bonsma_hpc.master.master import run_job
 from bonsma_hpc.master.options import (
     CompareOptions,
@@ -27,6 +29,7 @@ from bonsma_hpc.planning.memory_limits import (
     require_room_for_trainers,
 )
 from bonsma_hpc.planning.rehearsal import warn_of_idle_workers
+from bonsma_hpc.settings.loading import Choices, overlay
 
 Given = File | Network | FoundNetwork
 
@@ -68,7 +71,7 @@ def search(
 def train(
     run: File,
     data: Data,
-    network: Given,
+    network: Given | None = None,
     *,
     dry_run: Literal[False] = False,
     **options: Unpack[TrainOptions],
@@ -77,22 +80,33 @@ def train(
 def train(
     run: File,
     data: Data,
-    network: Given,
+    network: Given | None = None,
     *,
     dry_run: Literal[True],
     **options: Unpack[TrainOptions],
 ) -> Estimate: ...
 @overload
 def train(
-    run: File, data: Data, network: Given, *, dry_run: bool, **options: Unpack[TrainOptions]
+    run: File,
+    data: Data,
+    network: Given | None = None,
+    *,
+    dry_run: bool,
+    **options: Unpack[TrainOptions],
 ) -> Run | Estimate: ...
 def train(
-    run: File, data: Data, network: Given, *, dry_run: bool = False, **options: Unpack[TrainOptions]
+    run: File,
+    data: Data,
+    network: Given | None = None,
+    *,
+    dry_run: bool = False,
+    **options: Unpack[TrainOptions],
 ) -> Run | Estimate:
-    """Train and test one network from fresh weights, as `search` does at its end.
+    """Train and test one network: from fresh weights, as `search` does at its end, or `from_` some.
 
-    `network` is a baseline's name, a JSON file, a `Network`, or one of a run's `front`. The rest is
-    as for `search`, with the flags of `bonsma train`.
+    `network` is a baseline's name, a JSON file, a `Network`, or one of a run's `front`. `from_` is
+    a run, one of its `front`, or a .keras model, to fine-tune. The rest is as for `search`, with
+    the flags of `bonsma train`.
     """
     if options.get("workers") is None:
         options["workers"] = 1
@@ -137,12 +151,18 @@ def _run(
         chosen, test_data = job_options(options), options.get("test_data")
         stop = StopConditions(float(chosen["time_limit"] or 0), options.get("should_stop"), dry_run)
         stack.enter_context(interrupted_by(stop.tick))
-        choices, study, plugins = read_request(command, run, options, network)
+        origin, defaults = None, Choices()
+        if command == "train":
+            origin, defaults = origin_of(run, options.get("from_"), network)
+            if not origin and network is None:
+                raise BadInput("Give the network to train as --network, or a model as --from.")
+        choices, study, plugins = read_request(command, run, options, None if origin else network)
+        choices = overlay(defaults, choices)
         path = stack.enter_context(as_file(data, run, "data"))
         test_path = None
         if test_data is not None:
             test_path = stack.enter_context(as_file(test_data, run, "test_data"))
-        request = Request(run, path, choices, test_path, study, plugins, chosen)
+        request = Request(run, path, choices, test_path, study, plugins, chosen, origin)
         job = check_request(request, stop.tick)
         require_batches_within_limits(job.searches())
         sharing = job.settings.training.threads, chosen["trainers_per_gpu"]

@@ -27,17 +27,17 @@ def train(
     run: Folder,
     data: Data,
     network: Annotated[
-        str,
+        str | None,
         typer.Option(
             metavar="NAME|FILE.json",
             help="lstm, resnet, resnext or cnn (the paper's baselines), ulcnn or pet-cgdnn (recent "
-            "rivals), or a file from a run's networks folder.",
+            "rivals), or a file from a run's networks folder. With --from RUN, one of its models.",
         ),
-    ],
+    ] = None,
     dry_run: DryRun = False,
     **options: Any,
 ) -> None:
-    """Train and test one network, as a search does at its end. Run again to resume."""
+    """Train and test one network, afresh or --from a model. Run again to resume."""
     _call("train", run, data=data, network=network, dry_run=dry_run, **options)
 
 

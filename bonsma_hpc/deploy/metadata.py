@@ -6,11 +6,15 @@ from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
+from pydantic_core import to_json
 
 from bonsma_hpc.deploy.conditions import Conditions
 from bonsma_hpc.errors import BadInput
+from bonsma_hpc.networks.network import Network
+from bonsma_hpc.settings.network_file import parse_network
 
 ZIP_MEMBER = "bonsma.json"
+NETWORK_MEMBER = "network.json"
 ONNX_KEY = "bonsma"
 
 
@@ -46,3 +50,15 @@ def read_zip_member(path: Path) -> About | None:
         return None
     member = zipfile.Path(path, ZIP_MEMBER)
     return parse_about(member.read_bytes(), path) if member.exists() else None
+
+
+def attach_network(network: Network, path: Path) -> None:
+    """To a Keras file, which can then be fine-tuned without its run."""
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr(zipfile.ZipInfo(NETWORK_MEMBER), to_json(network))
+
+
+def read_zipped_network(path: Path) -> Network | None:
+    if not (zipfile.is_zipfile(path) and (member := zipfile.Path(path, NETWORK_MEMBER)).exists()):
+        return None
+    return parse_network(json.loads(member.read_bytes()), str(path))

@@ -7,6 +7,7 @@ from bonsma_hpc.deploy.conditions import conditions_of
 from bonsma_hpc.deploy.metadata import About
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.files import sha256_of
+from bonsma_hpc.networks.network import Network
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.reader import StoredRun
 from bonsma_hpc.runs.record import RunRecord
@@ -19,6 +20,7 @@ class Trained:
     record: RunRecord
     file: Path
     about: About
+    network: Network
 
 
 def trained_network(root: Path, network: str | None) -> Trained:
@@ -58,7 +60,7 @@ def trained_in(run: StoredRun, file: Path) -> Trained:
                 scales_input=trial.recipe.scale_input,
                 conditions=conditions_of(record.data, trial.recipe),
             )
-            return Trained(run.layout, record, file, about)
+            return Trained(run.layout, record, file, about, trial.network)
     raise BadInput(
         f"{file} is missing, or is not as the run saved it. "
         "Restore it, or repeat the run's command to train it again."

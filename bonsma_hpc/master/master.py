@@ -96,8 +96,14 @@ class Master:
         else:
             precision = job.precision(self._evaluator.start_trainers())
             record = RunRecord(
-                settings=job.settings, data=job.facts, precision=precision, software=software
+                settings=job.settings,
+                data=job.facts,
+                origin=job.request.origin,
+                precision=precision,
+                software=software,
             )
+        if job.request.origin:
+            job.request.origin.keep_in(job.layout)
         save_split(job.layout, job.data.split)
         for network in job.settings.search.start_from:  # The report's settings name these files.
             if isinstance(network, Network):

@@ -121,7 +121,18 @@ class _RunOptions(CompareOptions, FrameOptions, total=False):
 
 
 class TrainOptions(_RunOptions, total=False):
-    steps: Annotated[int | None, Flag("Default: those of a final training.", "final.steps")]
+    from_: Annotated[
+        Any,
+        Flag(
+            "Fine-tune this .keras model, or this run's best. The classes may differ.",
+            parsed_as=Path,
+            name="--from",
+            metavar="MODEL|RUN",
+        ),
+    ]
+    steps: Annotated[
+        int | None, Flag("Default: those of a final training; fewer with --from.", "final.steps")
+    ]
     epochs: Annotated[int | None, Flag("The same, in epochs.", "final.epochs")]
 
 

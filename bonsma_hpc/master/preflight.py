@@ -1,16 +1,20 @@
 """What the user asked for, checked in full before anything is written or trained."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 
 from bonsma_hpc.algorithms.registry import Plugins
 from bonsma_hpc.cluster.pool import PoolSetup, SplitData, Tick
+from bonsma_hpc.data.names import listed
+from bonsma_hpc.data.sources.source import import_option
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.logs import Log
 from bonsma_hpc.master.options import JobOptions, job_options
+from bonsma_hpc.networks.network import Network
 from bonsma_hpc.planning.rehearsal import rehearse
 from bonsma_hpc.runs.layout import Layout
+from bonsma_hpc.runs.origin import OriginFacts
 from bonsma_hpc.runs.record import (
     DataFacts,
     RunRecord,
@@ -39,6 +43,7 @@ class Request:
     study: Study | None = None
     plugins: Plugins = field(default_factory=dict)
     options: JobOptions = field(default_factory=lambda: job_options({}))
+    origin: OriginFacts | None = None
 
 
 @dataclass(frozen=True)
@@ -54,9 +59,11 @@ class Job:
 
     def searches(self, precision: Precision = "float32") -> list[SearchSpec]:
         facts, study, plugins = self.facts, self.request.study, self.request.plugins
+        origin = self.request.origin.for_classes(facts.classes) if self.request.origin else None
         return [
-            SearchSpec(facts.recipes(settings, precision), len(facts.classes), arm, plugins)
+            SearchSpec(replace(recipes, origin=origin), len(facts.classes), arm, plugins)
             for arm, settings in (study.searches() if study else [(None, self.settings)])
+            for recipes in [facts.recipes(settings, precision)]
         ]
 
     def pool_setup(self, run_folder: Path | None) -> PoolSetup:
@@ -80,9 +87,14 @@ def check_request(request: Request, tick: Tick = lambda: None) -> Job:
     settings = resolve(request.choices, earlier, presets_of(stored))
     if stored:
         _require_same_job(request, settings, layout, stored)
+    given = settings.network
+    length = given.frame_length if request.origin and isinstance(given, Network) else None
+    known = stored.data if stored else None
     dataset, split, facts = load_run_data(
-        request.data, request.test_data, settings, layout, stored.data if stored else None, tick
+        request.data, request.test_data, settings, layout, known, tick, length
     )
+    if request.origin:
+        _check_origin(request.origin, length, facts)
     job = Job(request, layout, stored, settings, SplitData(dataset, split), facts)
     # A migrated search met its limits in the space that it had, and may need no other.
     is_migrated = stored and stored.migrated_from
@@ -104,6 +116,22 @@ def check_request(request: Request, tick: Tick = lambda: None) -> Job:
     if facts.has_unequal_classes:
         log.info("The classes are unequal, and will count equally in training and in every score")
     return job
+
+
+def _check_origin(origin: OriginFacts, frame_length: int | None, facts: DataFacts) -> None:
+    if frame_length and frame_length != facts.frame_length:
+        cut = f"Cut them with {import_option(f'--frame-length {frame_length}')}."
+        raise BadInput(
+            f"{facts.path} has frames of {facts.frame_length} samples, and the model takes "
+            f"{frame_length}. {cut if facts.frame_length > frame_length else 'Give longer ones.'}"
+        )
+    outputs = origin.for_classes(facts.classes).outputs
+    new = [name for name, at in zip(facts.classes, outputs, strict=True) if at is None]
+    dropped = [name for at, name in enumerate(origin.classes) if at not in outputs]
+    log.info("Going on from %s", origin.path)
+    for names, fate in ((new, "are new to it"), (dropped, "are not in the data, and are dropped")):
+        if names:
+            log.warning("These classes %s: %s", fate, listed(names))
 
 
 def _require_a_full_trial(spec: SearchSpec, tick: Tick) -> None:
@@ -129,7 +157,7 @@ def _require_same_job(
 ) -> None:
     study = read_study(layout)
     made_by = _command(study, stored.settings.network)
-    if made_by != _command(request.study, request.choices.get("network")):
+    if made_by != _command(request.study, request.choices.get("network") or request.origin):
         raise BadInput(
             f"{request.run} was made by `bonsma {made_by}`. Resume it so, or give a new folder."
         )

@@ -9,6 +9,7 @@ class Layout:
         self.record = root / "run.json"
         self.study = root / "study.json"
         self.split = root / "split.npy"
+        self.origin = root / "origin.keras"
         self.journal = root / "journal.jsonl"
         self.status = root / "status.json"
         self.page = root / "report.html"

@@ -16,6 +16,7 @@ from bonsma_hpc.runs.events import TrialEnded
 from bonsma_hpc.runs.journal import read_events
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.migration import FORMAT_1_PRESETS, migrated
+from bonsma_hpc.runs.origin import OriginFacts
 from bonsma_hpc.settings.loading import flatten
 from bonsma_hpc.settings.schema import PRESETS, Precision, Presets, Settings, Symmetry
 from bonsma_hpc.trials.recipes import Recipes
@@ -79,6 +80,7 @@ class RunRecord(BaseModel):
     """The format that the run was created in, if that was format 1."""
     settings: Settings
     data: DataFacts
+    origin: OriginFacts | None = None
     precision: Precision
     software: dict[str, str]
 

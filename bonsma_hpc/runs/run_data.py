@@ -36,11 +36,17 @@ def load_run_data(
     layout: Layout,
     stored: DataFacts | None,
     tick: Callable[[], None],
+    frame_length: int | None = None,
 ) -> tuple[DataSet, Split, DataFacts]:
-    """Writes nothing. A resumed run keeps the split and the augmentations that it began with."""
+    """Writes nothing. A resumed run keeps the split and the augmentations that it began with.
+
+    `frame_length` is what a new run cuts recordings to.
+    """
     rules = stored.rules(settings) if stored else Rules(settings.data, settings.split_seed)
     reading = Reading(keep_offset=rules.version == 1, progress=lambda done, total: tick())
-    whole = _open(path, reading)
+    whole = _open(
+        path, replace(reading, frame_length=stored.frame_length if stored else frame_length)
+    )
     reading = replace(reading, frame_length=whole.frame_length)
     whole_test = _open(test_path, reading) if test_path else None
     choose(whole, whole_test, settings.data)

@@ -270,6 +270,8 @@ class Settings(Section):
         return self.search.admits(network) and self.space.banned.isdisjoint(network.parts)
 
 
+FINE_TUNING: dict[str, Any] = {"training": {"learning_rate": 0.003}, "final": {"steps": 600}}
+"""In place of a preset's, for a training that goes on from a model."""
 DEFAULT_PRESET: Preset = "fast"
 PRESETS: Presets = {
     "paper": {

@@ -29,7 +29,7 @@ def fused_complex(
 def plain_complex(
     layer: ComplexConv | ComplexNorm, source: Tensor, seed: int, name: str, dtype: str
 ) -> Tensor:
-    """Only for inference: training would not keep the ties among these weights."""
+    """Training would not keep the ties among these weights."""
 
     def common(part: str) -> dict[str, str]:
         return {"name": f"{name}{part}", "dtype": dtype}
@@ -51,6 +51,9 @@ class FoldedLayer(keras.layers.Layer, ABC):  # type: ignore[misc]
 
     @abstractmethod
     def copy_into(self, plain: keras.Model) -> None: ...
+
+    def copy_from(self, plain: keras.Model) -> None:
+        raise TypeError(f"{type(self).__name__} cannot be unfolded")
 
 
 class TiedConv(FoldedLayer):
@@ -76,6 +79,10 @@ class TiedConv(FoldedLayer):
 
     def copy_into(self, plain: keras.Model) -> None:
         _assign(plain.get_layer(self.name), self._real_kernel(), self.bias)
+
+    def copy_from(self, plain: keras.Model) -> None:
+        kernel, bias = plain.get_layer(self.name).get_weights()
+        _assign(self, kernel[:, : self.kernel.shape[1]], bias)
 
     def _real_kernel(self) -> Tensor:
         real, imaginary = ops.split(self.kernel, 2, axis=-1)

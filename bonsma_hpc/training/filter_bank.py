@@ -61,6 +61,10 @@ class SymmetricFilters(FoldedLayer):
     def copy_into(self, plain: keras.Model) -> None:
         _assign_taps(plain.get_layer(self.name), self._taps())
 
+    def copy_from(self, plain: keras.Model) -> None:
+        (taps,) = plain.get_layer(self.name).get_weights()
+        self.half.assign(taps[: self.half.shape[0], 0] / _TAP_SCALE)
+
     def _taps(self) -> Tensor:
         half = self.half * _TAP_SCALE
         return ops.concatenate([half, ops.flip(half[:-1], axis=0)])

@@ -18,6 +18,7 @@ from bonsma_hpc.training.assessment import Alteration, assess
 from bonsma_hpc.training.backend import Tensor
 from bonsma_hpc.training.batches import Frames, Labels, Part
 from bonsma_hpc.training.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from bonsma_hpc.training.fine_tuning import load_origin
 from bonsma_hpc.training.learner import MOST_STEPS_PER_CALL, Learner, State
 from bonsma_hpc.training.model import copy_weights, fused_model, plain_model
 from bonsma_hpc.trials.scoring import score
@@ -70,8 +71,10 @@ class TrainingLoop:
         self._splits = splits = splits.balanced() if trial.recipe.balance_classes else splits
         self._around = surroundings
         model = fused_model(trial.network, self._recipe)
-        self._learner = Learner(model, self._recipe, splits.train, surroundings.resident)
         layout = surroundings.layout
+        if layout and trial.recipe.origin:  # A dry run has no folder, and times fresh weights.
+            load_origin(layout.origin, trial.recipe.origin, model)
+        self._learner = Learner(model, self._recipe, splits.train, surroundings.resident)
         self._checkpoint_path = layout.checkpoint(trial.key) if layout else None
         saved = load_checkpoint(self._checkpoint_path) if self._checkpoint_path else None
         initial = self._learner.initial_state()

@@ -86,6 +86,9 @@ def _connect(network: Network, recipe: Recipe, policy: str, fused: bool) -> tupl
             tensors.append(BranchConv(node.layer, seed, **common)(sources[0]))
         elif isinstance(node.layer, Conv):
             tensors.append(_plain_conv(node.layer, sources[0], seed, **common))
+        elif isinstance(node.layer, ComplexNorm) and recipe.origin:
+            # A saved model has only the affine map that the whitening had come to.
+            tensors.append(plain_complex(node.layer, sources[0], seed, **common))
         elif isinstance(node.layer, ComplexConv | ComplexNorm):
             tensors.append(apply_complex(node.layer, sources[0], seed, **common))
         elif isinstance(node.layer, FilterBank):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bonsma_hpc.algorithms.protocol import Evaluate
 from bonsma_hpc.settings.schema import Budget, Precision, Settings, Symmetry
-from bonsma_hpc.trials.trial import Recipe, Trial
+from bonsma_hpc.trials.trial import Origin, Recipe, Trial
 
 # 128 frames of 128 samples. Longer frames get smaller batches, so a step costs about the same.
 _SAMPLES_PER_BATCH = 16_384
@@ -23,6 +23,7 @@ class Recipes:
     symmetries: tuple[Symmetry, ...]
     precision: Precision
     has_unequal_classes: bool = False
+    origin: Origin | None = None
 
     @property
     def search(self) -> Recipe:
@@ -76,5 +77,6 @@ class Recipes:
             max_validation_frames=training.max_validation_frames,
             precision=self.precision,
             threads=training.threads,
+            origin=self.origin,
             final=final,
         )

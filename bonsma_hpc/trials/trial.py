@@ -19,6 +19,16 @@ _FIXED_WORK = 15 * 10**9
 _MACS_PER_ACTIVATION = 50
 
 
+class Origin(BaseModel):
+    """A trained model whose weights a training starts from."""
+
+    model_config = ConfigDict(frozen=True)
+
+    sha256: str
+    outputs: tuple[int | None, ...]
+    """For each class of the data, the model's output for it, if it has one."""
+
+
 class Recipe(BaseModel):
     """Everything but the network and the data that decides a training's result."""
 
@@ -46,6 +56,7 @@ class Recipe(BaseModel):
     max_validation_frames: int = 0
     precision: Precision = "float32"
     threads: int = 1
+    origin: Origin | None = None
     final: bool = False
     """Save the model and score it on the test split."""
 

@@ -1,0 +1,83 @@
+"""What `train --from` makes of a request: the model to go on from, and gentler defaults."""
+
+from pathlib import Path
+
+from bonsma_hpc.api.arrays import as_path
+from bonsma_hpc.api.results import FoundNetwork
+from bonsma_hpc.deploy.metadata import read_zip_member, read_zipped_network
+from bonsma_hpc.deploy.trained import Trained, trained_in, trained_network
+from bonsma_hpc.errors import BadInput
+from bonsma_hpc.files import sha256_of
+from bonsma_hpc.runs.layout import Layout
+from bonsma_hpc.runs.origin import OriginFacts
+from bonsma_hpc.runs.reader import StoredRun
+from bonsma_hpc.runs.record import read_record
+from bonsma_hpc.settings.loading import Choices
+from bonsma_hpc.settings.schema import FINE_TUNING
+
+
+def origin_of(run: Path, given: object, network: object) -> tuple[OriginFacts | None, Choices]:
+    """Also gives the settings that follow from it, which the user's own override."""
+    record = read_record(layout := Layout(run))
+    stored = record.origin if record else None
+    if given is not None and record and not stored:
+        raise BadInput(f"{run} was created without --from. Leave it out, or give a new run folder.")
+    if given is None and not stored:
+        return None, {}
+    path = None if given is None else _path_of(given)
+    # Another run may have gone on or moved since, and a requeued job cannot drop the flag.
+    if stored and stored.is_kept_in(layout) and not (path and path.is_file()):
+        return stored, {}
+    if path is None:
+        raise BadInput(f"{layout.origin} is missing or damaged. Give its model again with --from.")
+    origin, choices = _read(path, network)
+    if stored and stored.sha256 != origin.sha256:
+        raise BadInput(
+            f"The run was created --from another model ({stored.path}). Resume it with that one, "
+            "or give a new run folder."
+        )
+    return origin, {} if stored else choices
+
+
+def _path_of(given: object) -> Path:
+    if not isinstance(given, FoundNetwork):
+        return as_path(given, "--from")
+    if given.model is None:
+        raise BadInput(f"Network {given.id} has no model: it has had no final training.")
+    return given.model
+
+
+def _read(path: Path, network: object) -> tuple[OriginFacts, Choices]:
+    if not path.exists():
+        raise BadInput(f"--from {path} does not exist. Give a run folder or a .keras model.")
+    if network is not None and not (path.is_dir() and isinstance(network, str)):
+        raise BadInput("With --from, --network can only name a model of a run. Leave it out.")
+    if path.is_dir():
+        return _of_run(trained_network(path, None if network is None else str(network)))
+    if path.suffix != ".keras":
+        raise BadInput(
+            f"--from {path}: only a .keras model keeps its weights in a form that can be trained. "
+            "Give its run folder, or export that to a .keras file."
+        )
+    if Layout(run := path.resolve().parent.parent).record.exists() and not read_zip_member(path):
+        return _of_run(trained_in(StoredRun(run), path))
+    about, layers = read_zip_member(path), read_zipped_network(path)
+    if not (about and layers):
+        raise BadInput(
+            f"--from {path} does not describe its layers. Give its run folder, or export it again."
+        )
+    return _facts(path, about.classes), _choices(layers, about.scales_input)
+
+
+def _of_run(trained: Trained) -> tuple[OriginFacts, Choices]:
+    about = trained.about
+    return _facts(trained.file, about.classes), _choices(trained.network, about.scales_input)
+
+
+def _facts(file: Path, classes: tuple[str, ...]) -> OriginFacts:
+    return OriginFacts(path=str(file.absolute()), sha256=sha256_of(file), classes=classes)
+
+
+def _choices(network: object, scales_input: bool) -> Choices:
+    training = FINE_TUNING["training"] | {"scale_input": scales_input}
+    return FINE_TUNING | {"network": network, "training": training}
