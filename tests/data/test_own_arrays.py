@@ -2,11 +2,11 @@ import gzip
 import pickle
 from dataclasses import replace
 
-import h5py
 import numpy as np
 import pytest
 import scipy.io
-from data_files import as_complex, frames_of, names_of, noise, write_mat73
+from array_files import WRITERS
+from data_files import as_complex, frames_of, names_of, noise
 
 from bonsma_hpc.data import layout
 from bonsma_hpc.data.dataset import open_dataset
@@ -17,30 +17,6 @@ from bonsma_hpc.errors import BadInput
 FRAMES = (noise(12, 16, 2) * 100).round()
 NUMBERS = np.arange(12) % 3
 CLASSES = np.array(["AM", "BPSK", "Ω"])
-
-
-def write_hdf5(path, arrays):
-    with h5py.File(path, "w") as file:
-        for name, value in arrays.items():
-            file[name] = value.astype(object) if value.dtype.kind == "U" else value
-
-
-def by_handle(save):
-    def write(path, arrays):
-        with path.open("wb") as file:
-            save(file, arrays)
-
-    return write
-
-
-WRITERS = {
-    "hdf5": write_hdf5,
-    "npz": by_handle(lambda file, arrays: np.savez(file, **arrays)),
-    "zipped": by_handle(lambda file, arrays: np.savez_compressed(file, **arrays)),
-    "mat5": by_handle(scipy.io.savemat),
-    "mat73": write_mat73,
-    "pickle": by_handle(lambda file, arrays: pickle.dump(arrays, file, 5)),
-}
 
 
 @pytest.fixture(params=WRITERS)

@@ -66,4 +66,4 @@ class Companions:
 
 
 def unused_arrays(names: Collection[Any]) -> list[str]:
-    return tally(sorted(map(str, names)), "array", "of no known use")
+    return tally(sorted(map(str, names)), "array", "not used")

@@ -146,7 +146,7 @@ class _ClassList:
         if not lists:
             return cls()
         name = "classes" if "classes" in lists else lists[0]
-        refuse_past_limits(classes=max(beside.arrays[name].shape, default=0))
+        refuse_past_limits(classes=math.prod(beside.arrays[name].shape))
         return cls(tuple(str(item) for item in values_of(beside.take(name)).tolist()), name)
 
 

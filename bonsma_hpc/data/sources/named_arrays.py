@@ -260,11 +260,11 @@ def _take_attributes(source: Source, beside: Companions) -> None:
         source.generator = str(values_of(beside.take("generator"))[0])
     rates = beside.called(roles.SAMPLE_RATES)
     if name := roles.only(rates, "the sample rate", "", "sample_rate"):
-        source.sample_rate = _positive(name, beside.take(name))
+        source.sample_rate = _positive(name, beside.take(name), source.frames)
 
 
 def _symmetries(stored: Any) -> frozenset[str]:
-    declared = " ".join(map(str, np.unique(values_of(stored)).tolist()))
+    declared = " ".join(map(str, _few_values("symmetries", stored, len(SYMMETRIES) ** 2)))
     symmetries = frozenset(re.findall(r"[^\s,]+", declared.lower()))
     if unknown := symmetries - SYMMETRIES:
         raise LayoutError(
@@ -274,8 +274,15 @@ def _symmetries(stored: Any) -> frozenset[str]:
     return symmetries
 
 
-def _positive(name: str, array: Any) -> float:
-    values = np.unique(values_of(array))
+def _few_values(name: str, array: Any, most: int) -> NDArray[Any]:
+    if math.prod(array.shape) > most:
+        raise LayoutError(f"{name} has shape {array.shape}, which is too large. Rename it.")
+    return np.unique(values_of(array))
+
+
+def _positive(name: str, array: Any, most: int = 1) -> float:
+    """It may be stored up to `most` times over."""
+    values = _few_values(name, array, most)
     if values.size != 1 or values.dtype.kind not in "iuf" or not 0 < values[0] < np.inf:
         held = ", ".join(map(str, values[:3])) or "empty"
         raise LayoutError(f"{name} is {held}. Store one positive number, or remove it.")

@@ -34,7 +34,8 @@ def called_alike(spellings: frozenset[str], names: Collection[str], frames: str)
     """Those whose names tie them to the frames: y_train to X_train, and test/Y to test/X."""
     place, own = _place_and_name(frames)
     tags = {own, *(cut(word) for word in FRAMES for cut in (own.removeprefix, own.removesuffix))}
-    tags = (tags | {""} if place else tags - {""}) - FRAMES
+    tags = set() if own in FRAMES else tags - {""}
+    tags |= {""} if place else set()
     wanted = {(place, name) for tag in tags for s in spellings for name in (tag + s, s + tag)}
     return [name for name in names if _place_and_name(name) in wanted]
 

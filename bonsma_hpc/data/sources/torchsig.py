@@ -53,7 +53,7 @@ def read_torchsig(path: Path, reading: Reading) -> Source:
         arrays["data"] = _stack(file, list(keys))
         source = read_named_arrays(path, _TORCHSIG, arrays, reading)
         rest = [as_text(name) for name in (*file, *file.attrs) if name not in _GROUPS]
-    source.left_out += tally(mixtures, "signal", "with several components and so no one class")
+    source.left_out += tally(mixtures, "signal", "with several components or none, and so no one class")
     source.left_out += tally(sorted(names - wanted), "field", "of the signals' metadata")
     source.left_out += tally(rest, "item", "beside the signals")
     return source
@@ -69,7 +69,7 @@ _TORCHSIG = Container("HDF5 in TorchSig's layout, with an array for each signal"
 
 
 def _signals(file: h5py.File) -> tuple[dict[str, str], list[str]]:
-    """The key of each signal's one component, or else its own; and the signals with several."""
+    """The key of each signal's one component, or else its own; and the other signals."""
     components = {
         key: list(map(str, values_of(stored)))
         for key, stored in _members(file, "component_signals").items()
@@ -79,8 +79,10 @@ def _signals(file: h5py.File) -> tuple[dict[str, str], list[str]]:
     else:
         parts = {part for own in components.values() for part in own}
         keys = sorted(set(file["data"]) - parts, key=_as_counted)
-    mixtures = [key for key in keys if len(components.get(key, ())) > 1]
-    single = {key: own[0] for key in keys if len(own := components.get(key) or [key]) == 1}
+    # Where signals are made of components, one without any is only noise.
+    parts_of = {key: components.get(key, []) if components else [key] for key in keys}
+    mixtures = [key for key, own in parts_of.items() if len(own) != 1]
+    single = {key: own[0] for key, own in parts_of.items() if len(own) == 1}
     if not single:
         raise LayoutError(
             "each of its signals mixes several, so none has one class. Have TorchSig make one "
