@@ -3,6 +3,7 @@ from data_files import as_complex, burst, noise, write_recording
 
 from bonsma_hpc.data.dataset import open_dataset
 from bonsma_hpc.data.sources.folder import Folder
+from bonsma_hpc.data.sources.source import Reading
 from bonsma_hpc.errors import BadInput
 
 
@@ -25,6 +26,7 @@ def test_a_linked_folder_is_read_once_and_all_the_rest_is_named(tmp_path):
         (source / name).touch()
     dataset = open_dataset(source)
     assert (dataset.classes, dataset.frames) == (("8PSK", "BPSK"), 6)
+    assert open_dataset(source, Reading(keep_offset=True)).classes == ("BPSK",)
     assert sorted(dataset.left_out) == [
         "1 file, not SigMF: 'BPSK/readme'",
         "1 folder, with nothing that is used: 'notes'",

@@ -46,6 +46,7 @@ def test_a_table_as_people_save_it(tmp_path, table):
         (CLEAN.replace("2, m", "7, m"), "no row has the index 2"),
         (CLEAN.replace("3, morse, 0\n", ""), "has 3 rows"),
         (CLEAN.replace("fax", ""), "line 3 has nothing under 'mode'"),
+        (CLEAN.replace("fax", "NaN"), "line 3 has 'NaN' under"),
         (CLEAN.replace("fax", '"fax\nfax"'), "control character"),
         (CLEAN.replace("25", "high"), "line 3 has the SNR 'high'.*--no-snrs"),
         (CLEAN.replace("-2.5", "-2,5"), "line 2 has more cells"),
@@ -77,3 +78,34 @@ def test_what_the_table_lacks_comes_from_the_frames_file(tmp_path, write_file):
     path = write_file(X=FRAMES, Y=None, Z=[1, 2, 3, 4], group=[7, 7, 8, 9])
     dataset = open_dataset(path, Reading(label_file=table))
     assert (dataset.snrs.tolist(), dataset.groups.tolist()) == ([1, 2, 3, 4], [0, 0, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("labels", "snrs"),
+    [
+        ("1\n0\n0\n1\n", "25\n10\n-2.5\n0\n"),
+        ("\ufeff1.0e+00\r\n0.0\r\n\r\n0\r\n1", "sep=;\n25\n10\n-2,5\n0\n"),
+        ("1,0,0,1\n", "25;10;-2,5;0"),
+        ("# from MATLAB\n1,\n0,\n0,\n1,\n", "idx,snr\n4,0\n3,-2.5\n2,10\n1,25\n"),
+    ],
+)
+def test_files_of_bare_values(tmp_path, labels, snrs):
+    (snr_file := tmp_path / "snr.csv").write_text(snrs)
+    dataset = open_dataset(write(tmp_path, labels, "y.csv"), Reading(snr_file=snr_file))
+    assert (names_of(dataset), dataset.snrs.tolist()) == (list("1001"), [25, 10, -2.5, 0])
+
+
+def test_a_heading_is_never_taken_for_a_label(tmp_path):
+    assert names_of(open_dataset(write(tmp_path, "a\nb\nA\nb\n"))) == list("AbAb")
+    with pytest.raises(BadInput, match=r"line 1 has 'kind'.*`label` above it"):
+        open_dataset(write(tmp_path, "kind\na\na\nb\n"))
+    table = 'label\nkind\na\na\n"b, c"\n'
+    assert names_of(open_dataset(write(tmp_path, table))) == ["kind", "a", "a", "b, c"]
+
+
+def test_lines_and_columns_that_are_not_used_are_named(tmp_path):
+    table = "Monday\nmode,gain,\nfax,1,x\n# lunch\nfax,2\nmode,gain,\nmorse,3\nmorse,4\n"
+    assert open_dataset(write(tmp_path, table).parent).left_out == [
+        "2 columns, of hf_tags.csv: 'gain', 'column 3'",
+        "3 lines, of hf_tags.csv, for no frame: 'Monday', '# lunch', 'mode,gain,'",
+    ]

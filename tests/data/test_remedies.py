@@ -82,7 +82,7 @@ def test_a_file_that_is_being_written_can_be_read_once_it_is_closed(tmp_path):
         file["X"], file["Y"] = FRAMES, NUMBERS
         file.flush()
         shutil.copy(tmp_path / "a.h5", tmp_path / "held.h5")
-    with pytest.raises(BadInput, match="open for writing. Close it"):
+    with pytest.raises(BadInput, match=r"open for writing\. Close it"):
         open_dataset(tmp_path / "held.h5")
     assert open_dataset(shutil.copy(tmp_path / "a.h5", tmp_path / "held.h5")).frames == 12
 

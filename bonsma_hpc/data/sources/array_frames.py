@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 
 from bonsma_hpc.data import layout
+from bonsma_hpc.data.sources.array_like import Arrays
 from bonsma_hpc.data.sources.axes import FRAMES, IQ, OUR_AXES, SAMPLES, UNUSED, Axes
 from bonsma_hpc.data.sources.containers import HDF5, Container
 from bonsma_hpc.data.sources.source import (
@@ -22,7 +23,6 @@ from bonsma_hpc.data.sources.source import (
     blaming,
     runs_of,
 )
-from bonsma_hpc.data.sources.stored import Arrays
 
 # Reading past this much that is not wanted is quicker than starting another read.
 _SKIPPED_BYTES = 256 << 10

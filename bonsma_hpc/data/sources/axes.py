@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from bonsma_hpc.data.sources.array_like import Stack, Unreadable, is_complex
 from bonsma_hpc.data.sources.source import LayoutError
-from bonsma_hpc.data.sources.stored import Stack, Unreadable, is_complex
 
 Axes = tuple[str, ...]
 """A role for each axis. Without FRAMES the array is one recording; without IQ it is complex."""

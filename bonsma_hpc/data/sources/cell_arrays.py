@@ -14,12 +14,12 @@ from bonsma_hpc.data.names import folded, tally
 from bonsma_hpc.data.sources import axes as shapes
 from bonsma_hpc.data.sources import roles
 from bonsma_hpc.data.sources.array_frames import ArrayFrames, Part
+from bonsma_hpc.data.sources.array_like import Arrays, as_text
 from bonsma_hpc.data.sources.axes import FRAMES, IQ, SAMPLES, Axes
 from bonsma_hpc.data.sources.companions import unused_arrays
 from bonsma_hpc.data.sources.containers import Container
 from bonsma_hpc.data.sources.labels import merged_spellings, number_names
 from bonsma_hpc.data.sources.source import FrameStore, LayoutError, Reading, Source
-from bonsma_hpc.data.sources.stored import Arrays, as_text
 
 _AUTHORS_FIELD = re.compile(r"ds/(.+?)rer(neg)?(\d+)(?:rer\w+)?")
 _AUTHORS_ROWS = 14

@@ -7,10 +7,10 @@ from typing import Any
 
 from bonsma_hpc.data.names import tally
 from bonsma_hpc.data.sources import roles
+from bonsma_hpc.data.sources.array_like import Arrays
 from bonsma_hpc.data.sources.axes import readings
 from bonsma_hpc.data.sources.python_files import load_npy
 from bonsma_hpc.data.sources.source import LayoutError, blaming
-from bonsma_hpc.data.sources.stored import Arrays
 
 
 class Companions:

@@ -9,9 +9,9 @@ from pathlib import Path
 import h5py
 
 from bonsma_hpc.data.sources import hdf5_files, matlab_files, python_files
+from bonsma_hpc.data.sources.array_like import Arrays
 from bonsma_hpc.data.sources.raw_types import CHOICES
 from bonsma_hpc.data.sources.source import LayoutError, Progress
-from bonsma_hpc.data.sources.stored import Arrays
 
 
 @dataclass(frozen=True)

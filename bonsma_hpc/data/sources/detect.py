@@ -104,7 +104,7 @@ def _open_arrays(path: Path, reading: Reading) -> Source:
 
 
 def _open_folder(path: Path, reading: Reading) -> Source:
-    folder = Folder(path)
+    folder = Folder(path, follows_links=not reading.keep_offset)
     source, used, why_not = _read_folder(folder, reading)
     tables = {file.resolve() for file in (source.label_file, reading.snr_file) if file}
     named = {table.name for table in tables}

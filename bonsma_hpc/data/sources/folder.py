@@ -12,8 +12,8 @@ from bonsma_hpc.data.names import tally
 class Folder:
     """Follows links. Each folder is entered once, and by its own name rather than a link's."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, follows_links: bool = True) -> None:
+        self.path, self._follows_links = path, follows_links
         self.files: list[Path] = []
         """Sorted, and without hidden ones."""
         self._folders: list[Path] = []
@@ -64,6 +64,8 @@ class Folder:
                     self._skipped["hidden item", "never read"].append(path)
                 elif entry.is_symlink() and not os.access(path, os.F_OK):
                     self._skipped["link", "to nothing that can be reached"].append(path)
+                elif entry.is_symlink() and entry.is_dir() and not self._follows_links:
+                    self._skipped["link", "which this run has never followed"].append(path)
                 elif entry.is_dir():
                     (waiting.append if entry.is_symlink() else waiting.appendleft)(path)
                 elif entry.is_file():

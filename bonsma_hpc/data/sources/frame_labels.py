@@ -12,6 +12,7 @@ from bonsma_hpc.data.layout import refuse_past_limits
 from bonsma_hpc.data.names import folded, listed, quoted, tally
 from bonsma_hpc.data.sources import benchmark_classes as benchmarks
 from bonsma_hpc.data.sources import roles
+from bonsma_hpc.data.sources.array_like import Unreadable
 from bonsma_hpc.data.sources.companions import Companions
 from bonsma_hpc.data.sources.label_table import Table
 from bonsma_hpc.data.sources.labels import (
@@ -25,7 +26,6 @@ from bonsma_hpc.data.sources.labels import (
     whole_numbers,
 )
 from bonsma_hpc.data.sources.source import LayoutError, Reading, Rows, Source
-from bonsma_hpc.data.sources.stored import Unreadable
 
 
 @dataclass(frozen=True)

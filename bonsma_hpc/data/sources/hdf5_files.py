@@ -9,17 +9,18 @@ import h5py
 import numpy as np
 
 from bonsma_hpc.data.layout import refuse_past_limits
+from bonsma_hpc.data.sources.array_like import Arrays, Unreadable, as_text, members
 from bonsma_hpc.data.sources.source import LayoutError, Progress
-from bonsma_hpc.data.sources.stored import Arrays, Unreadable, as_text, members
 
 # Where MATLAB keeps the contents of cells and objects.
 _INTERNAL = ("#refs#", "#subsystem#")
 
 
-def open_file(path: Path) -> h5py.File:
+@contextmanager
+def open_file(path: Path) -> Iterator[h5py.File]:
     try:
         # HDF5's locks fail on some shared file systems, even for reading.
-        return h5py.File(path, "r", locking=False)
+        file = h5py.File(path, "r", locking=False)
     except OSError as error:
         if "already open for" not in str(error):
             raise
@@ -27,6 +28,11 @@ def open_file(path: Path) -> h5py.File:
             "it is marked as open for writing. Close it in the program that writes it, and make "
             "any copy after that. If that program has died, clear the mark with `h5clear -s`."
         ) from error
+    try:
+        with file:
+            yield file
+    except TypeError as error:  # As h5py reports a damaged type, whenever that is first needed.
+        raise ValueError(error) from error
 
 
 @contextmanager

@@ -24,6 +24,7 @@ _MOST_LINES_ABOVE_HEADER = 20
 NO_LABEL = {"", "nan", "n/a", "#n/a", "null"}
 _NO_SNR = NO_LABEL | {"na", "none", "-"}
 _NUMBER = re.compile(r"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?)\s*(?:db)?")
+_REMARKS = ("# ", "sep=")
 _BARE_COLUMN = "its only column"
 
 _Row = tuple[int, list[str]]
@@ -81,7 +82,7 @@ def read_label_table(path: Path, reading: Reading, wants_snrs: bool) -> Table:
         snr = snr_column(sheet, reading) if wants_snrs else None
         group = roles.only(roles.called(roles.GROUPS, sheet.columns), "the recordings", "")
         table = sheet.table("Labels", [sheet.main, snr, group])
-        table.labels = sheet.texts(sheet.main, NO_LABEL)
+        table.labels = sheet.texts(sheet.main, {""} if reading.keep_offset else NO_LABEL)
         table.snrs = sheet.snrs(snr) if snr else None
         table.groups = sheet.texts(group, {""}) if group else None
         return table
@@ -150,8 +151,9 @@ class Sheet:
             self._skipped = [line.strip() for line in lines[:above] if line.strip(' ,;|"\t\n')]
             self._read_rows(lines, above, delimiter, headings)
         elif option and (values := _bare_values(lines, meaning == "SNRs")):
+            _require_a_value_first(values, meaning == "SNRs", option)
             self.columns, self.main, self._rows = [_BARE_COLUMN], _BARE_COLUMN, values
-            self._skipped = [line.strip() for line in lines if line.startswith("# ")]
+            self._skipped = [line.strip() for line in lines if line.startswith(_REMARKS)]
         else:
             first = next((line.strip() for line in lines if line.strip()), "")
             otherwise = f", or name the column with {option}" * bool(option)
@@ -278,6 +280,10 @@ def _cells_of(line: str, delimiter: str) -> list[str]:
     return _cleaned(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
 
 
+def _filled_cells(line: str) -> list[str]:
+    return [cell for cell in _cells_of(line, max(_DELIMITERS, key=line.count)) if cell]
+
+
 def _find_header(lines: list[str], wanted: _Finder) -> tuple[int, str, list[str], str] | None:
     """The first line that names the wanted column, which also shows the delimiter."""
     for above, line in enumerate(lines[:_MOST_LINES_ABOVE_HEADER]):
@@ -285,7 +291,7 @@ def _find_header(lines: list[str], wanted: _Finder) -> tuple[int, str, list[str]
         columns = _cells_of(line, delimiter)
         # A title such as "Labels" is not the header of a table with more columns.
         is_title = sum(map(bool, columns)) == 1 and any(
-            len(re.findall(r"[^,;\t|\s][^,;\t|]*", later)) > 1 for later in lines[above + 1 :][:5]
+            len(_filled_cells(later)) > 1 for later in lines[above + 1 : above + 6]
         )
         if (main := wanted(columns)) and (not is_title or not columns[0]):
             return above, delimiter, columns, main
@@ -293,23 +299,29 @@ def _find_header(lines: list[str], wanted: _Finder) -> tuple[int, str, list[str]
 
 
 def _bare_values(lines: list[str], are_snrs: bool) -> list[_Row]:
-    """One value a line, or all on one line, if the first is evidently a value and no heading."""
-    written = [(at, line) for at, line in enumerate(lines, 1) if not line.startswith("# ")]
+    """One value a line, or all on one line. There are none if it has several columns."""
+    written = [(at, line) for at, line in enumerate(lines, 1) if not line.startswith(_REMARKS)]
     written = [(at, line) for at, line in written if line.strip(' ,;|"\t\n')]
     rows: list[_Row] = []
     for at, line in written:
-        delimiter = max(_DELIMITERS, key=line.count)
-        cells = [cell for cell in _cells_of(line, delimiter) if cell]
+        cells = _filled_cells(line)
         if are_snrs and len(written) > 1 and re.fullmatch(r"[^,]*\d,\d[^,]*", line):
             cells = [line.strip(' ;"\t\n')]  # A decimal comma.
         if len(cells) > 1 and len(written) > 1:
             return []
         rows += [(at, [cell]) for cell in cells]
-    if not rows:
-        return []
-    first = rows[0][1][0]
+    return rows
+
+
+def _require_a_value_first(rows: list[_Row], are_snrs: bool, option: str) -> None:
+    line, (first,) = rows[0]
     recurs = not are_snrs and any(folded(cells[0]) == folded(first) for _, cells in rows[1:])
-    return rows if recurs or _decibels(first) is not None else []
+    if not recurs and _decibels(first) is None:
+        raise LayoutError(
+            f"line {line} has {quoted(first)}, which is no known heading, and is unlike the lines "
+            f"below. If it is the heading, give it with {option}. If not, correct it, or put the "
+            f"line `{'snr' if are_snrs else 'label'}` above it."
+        )
 
 
 def _decibels(text: str) -> float | None:

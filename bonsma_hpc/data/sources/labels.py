@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from bonsma_hpc.data import layout
 from bonsma_hpc.data.names import folded, listed
+from bonsma_hpc.data.sources.array_like import as_text
 from bonsma_hpc.data.sources.source import LayoutError, Rows
-from bonsma_hpc.data.sources.stored import as_text
 
 Names = tuple[str, ...]
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from bonsma_hpc.data import layout
 from bonsma_hpc.data.names import folded, listed, tally
+from bonsma_hpc.data.sources.array_like import is_complex
 from bonsma_hpc.data.sources.containers import identify
 from bonsma_hpc.data.sources.labels import merged_spellings, number_names
 from bonsma_hpc.data.sources.source import (
@@ -22,7 +23,6 @@ from bonsma_hpc.data.sources.source import (
     as_frames,
     blaming,
 )
-from bonsma_hpc.data.sources.stored import is_complex
 
 FILE_NAME = re.compile(r"frame(?!\d+\.mat)(.+\d{3})\.mat", re.IGNORECASE)
 _THEIR_CLASSES = "BPSK QPSK 8PSK 16QAM 64QAM PAM4 GFSK CPFSK B-FM DSB-AM SSB-AM"

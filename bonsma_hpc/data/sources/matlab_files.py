@@ -12,9 +12,7 @@ import scipy.io
 
 from bonsma_hpc.data.layout import refuse_past_limits
 from bonsma_hpc.data.sources import hdf5_files
-from bonsma_hpc.data.sources.mat5_structure import check_structure
-from bonsma_hpc.data.sources.source import Progress
-from bonsma_hpc.data.sources.stored import (
+from bonsma_hpc.data.sources.array_like import (
     Arrays,
     Stack,
     Unreadable,
@@ -22,6 +20,8 @@ from bonsma_hpc.data.sources.stored import (
     holds_many_numbers,
     members,
 )
+from bonsma_hpc.data.sources.mat5_structure import check_structure
+from bonsma_hpc.data.sources.source import Progress
 
 
 def _object(name: str) -> Unreadable:

@@ -13,6 +13,7 @@ from bonsma_hpc.data.names import find_name, listed, quoted
 from bonsma_hpc.data.sources import axes as shapes
 from bonsma_hpc.data.sources import frame_labels, roles
 from bonsma_hpc.data.sources.array_frames import ArrayFrames, Part
+from bonsma_hpc.data.sources.array_like import Arrays, Unreadable
 from bonsma_hpc.data.sources.companions import Companions
 from bonsma_hpc.data.sources.containers import NPY, Container
 from bonsma_hpc.data.sources.label_table import (
@@ -30,7 +31,6 @@ from bonsma_hpc.data.sources.source import (
     Source,
     from_zero,
 )
-from bonsma_hpc.data.sources.stored import Arrays, Unreadable
 
 _WITHOUT_SNRS = "or do without SNRs: --no-snrs."
 

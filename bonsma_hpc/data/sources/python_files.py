@@ -11,9 +11,9 @@ from typing import IO, Any
 import numpy as np
 
 from bonsma_hpc.data.layout import refuse_past_limits
+from bonsma_hpc.data.sources.array_like import Arrays, Unreadable, as_array, as_text, members
 from bonsma_hpc.data.sources.safe_pickle import load_pickle, unpickle
 from bonsma_hpc.data.sources.source import LayoutError, Progress, blaming
-from bonsma_hpc.data.sources.stored import Arrays, Unreadable, as_array, as_text, members
 
 _Header = tuple[tuple[int, ...], bool, np.dtype[Any]]
 

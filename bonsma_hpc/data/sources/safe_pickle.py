@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bonsma_hpc.data.layout import refuse_past_limits
+from bonsma_hpc.data.sources.array_like import as_text
 from bonsma_hpc.data.sources.source import LayoutError, Progress
-from bonsma_hpc.data.sources.stored import as_text
 from bonsma_hpc.errors import CommandError
 
 

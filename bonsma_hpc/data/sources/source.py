@@ -54,7 +54,8 @@ class Reading:
     from_flags: bool = False
     """The command has these flags. If not, a refusal that names one says which command does."""
     keep_offset: bool = False
-    """Leave unsigned arrays as they are stored, as the runs of formats 1 to 3 read them."""
+    """Read as the runs of formats 1 to 3 did: unsigned arrays and wrong class names as they are
+    stored, a missing label such as NaN as a class, and no linked folders."""
     verify_checksums: bool = False
     progress: Progress = lambda done, total: None
     """Is told of the bytes read, where opening has to read whole files."""

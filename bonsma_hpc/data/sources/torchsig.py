@@ -11,12 +11,12 @@ import numpy as np
 from bonsma_hpc.data.layout import refuse_past_limits
 from bonsma_hpc.data.names import tally
 from bonsma_hpc.data.sources import roles
+from bonsma_hpc.data.sources.array_like import Arrays, Stack, as_text
 from bonsma_hpc.data.sources.containers import Container
 from bonsma_hpc.data.sources.hdf5_files import open_file
 from bonsma_hpc.data.sources.labels import values_of
 from bonsma_hpc.data.sources.named_arrays import read_named_arrays
 from bonsma_hpc.data.sources.source import LayoutError, Progress, Reading, Source
-from bonsma_hpc.data.sources.stored import Arrays, Stack, as_text
 
 _GROUPS = ("data", "metadata", "index", "component_signals")
 _PARENT = "parent_metadata_id"
@@ -53,7 +53,7 @@ def read_torchsig(path: Path, reading: Reading) -> Source:
         arrays["data"] = _stack(file, list(keys))
         source = read_named_arrays(path, _TORCHSIG, arrays, reading)
         rest = [as_text(name) for name in (*file, *file.attrs) if name not in _GROUPS]
-    source.left_out += tally(mixtures, "signal", "with several components or none, and so no one class")
+    source.left_out += tally(mixtures, "signal", "with several components or none")
     source.left_out += tally(sorted(names - wanted), "field", "of the signals' metadata")
     source.left_out += tally(rest, "item", "beside the signals")
     return source
@@ -70,12 +70,10 @@ _TORCHSIG = Container("HDF5 in TorchSig's layout, with an array for each signal"
 
 def _signals(file: h5py.File) -> tuple[dict[str, str], list[str]]:
     """The key of each signal's one component, or else its own; and the other signals."""
-    components = {
-        key: list(map(str, values_of(stored)))
-        for key, stored in _members(file, "component_signals").items()
-    }
+    lists = _members(file, "component_signals")
+    components = {key: _keys_in(lists, key) for key in lists}
     if index := _members(file, "index"):
-        keys = [str(values_of(index[place])[0]) for place in sorted(index, key=_as_counted)]
+        keys = [key for place in sorted(index, key=_as_counted) for key in _keys_in(index, place)]
     else:
         parts = {part for own in components.values() for part in own}
         keys = sorted(set(file["data"]) - parts, key=_as_counted)
@@ -93,6 +91,12 @@ def _signals(file: h5py.File) -> tuple[dict[str, str], list[str]]:
 
 def _members(file: h5py.File, name: str) -> Any:
     return group if isinstance(group := file.get(name), h5py.Group) else {}
+
+
+def _keys_in(group: h5py.Group, name: str) -> list[str]:
+    if not isinstance(stored := group[name], h5py.Dataset) or stored.shape is None:
+        raise LayoutError(f"{stored.name} does not hold the keys of signals, as TorchSig's does.")
+    return list(map(str, values_of(stored)))
 
 
 def _as_counted(key: str) -> tuple[int, str]:
@@ -116,8 +120,9 @@ def _fields(file: h5py.File, key: str, known: dict[str, _Fields], depth: int = 0
     if key not in known:
         own = _members(file, f"metadata/{key}")
         fields = dict.fromkeys(own, key)
-        parent = str(values_of(own[_PARENT])[0]) if fields.pop(_PARENT, None) else None
-        known[key] = (_fields(file, parent, known, depth + 1) if parent else {}) | fields
+        for parent in _keys_in(own, _PARENT) if fields.pop(_PARENT, None) else ():
+            fields = _fields(file, parent, known, depth + 1) | fields
+        known[key] = fields
     return known[key]
 
 
