@@ -65,7 +65,7 @@ def find_label_file(frames_file: Path, reading: Reading) -> Path | None:
         fitting = tables
     if len(fitting) > 1 or (reading.needs_labels and not fitting):
         raise LayoutError(
-            f"its labels must be in another file, and beside it there is "
+            f"it has no labels, and beside it there is "
             f"{listed(path.name for path in tables) if tables else 'no CSV file'}. "
             "Name a CSV or .npy file of labels with --label-file."
         )
