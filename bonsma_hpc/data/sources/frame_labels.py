@@ -14,7 +14,6 @@ from bonsma_hpc.data.sources import benchmark_classes as benchmarks
 from bonsma_hpc.data.sources import roles
 from bonsma_hpc.data.sources.array_like import Unreadable
 from bonsma_hpc.data.sources.companions import Companions
-from bonsma_hpc.data.sources.label_table import Table
 from bonsma_hpc.data.sources.labels import (
     Names,
     decode_one_hot,
@@ -25,6 +24,7 @@ from bonsma_hpc.data.sources.labels import (
     values_of,
     whole_numbers,
 )
+from bonsma_hpc.data.sources.sheet import Table
 from bonsma_hpc.data.sources.source import LayoutError, Reading, Rows, Source
 
 

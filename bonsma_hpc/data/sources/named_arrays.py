@@ -1,28 +1,28 @@
 """One array of frames with others beside it: our own format, RadioML 2018, and people's own."""
 
 import math
-import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bonsma_hpc.data.layout import FORMAT_VERSION, SYMMETRIES, refuse_past_limits
-from bonsma_hpc.data.names import find_name, listed, quoted
+from bonsma_hpc.data.layout import refuse_past_limits
+from bonsma_hpc.data.names import find_name, listed
 from bonsma_hpc.data.sources import axes as shapes
 from bonsma_hpc.data.sources import frame_labels, roles
 from bonsma_hpc.data.sources.array_frames import ArrayFrames, Part
 from bonsma_hpc.data.sources.array_like import Arrays, Unreadable
+from bonsma_hpc.data.sources.attributes import check_version, take_attributes
 from bonsma_hpc.data.sources.companions import Companions
 from bonsma_hpc.data.sources.containers import NPY, Container
 from bonsma_hpc.data.sources.label_table import (
-    Table,
     find_label_file,
     read_label_table,
     read_snr_table,
 )
 from bonsma_hpc.data.sources.labels import is_vector, number_names, values_of
+from bonsma_hpc.data.sources.sheet import Table
 from bonsma_hpc.data.sources.source import (
     DEFAULT_FRAME_LENGTH,
     UNLABELLED,
@@ -36,7 +36,7 @@ _WITHOUT_SNRS = "or do without SNRs: --no-snrs."
 
 
 def read_named_arrays(path: Path, container: Container, arrays: Arrays, reading: Reading) -> Source:
-    _check_version(arrays)
+    check_version(arrays)
     name = _find_frames(arrays, reading)
     frames, beside = arrays[name], Companions(arrays, name, bool(reading.frames_from))
     if not shapes.readings(frames):
@@ -81,7 +81,7 @@ def read_named_arrays(path: Path, container: Container, arrays: Arrays, reading:
         left_out=left_out,
         label_file=label_file,
     )
-    _take_attributes(source, beside)
+    take_attributes(source, beside)
     _take_columns(source, labels, beside, reading)
     if shapes.FRAMES not in axes and not counts and source.groups is None:
         source.groups = np.zeros(count, np.int64)
@@ -238,52 +238,3 @@ def _take_snrs(source: Source, name: str, values: NDArray[Any]) -> None:
         )
     source.snrs = snrs
     source.found.append(f"SNRs from {name}")
-
-
-def _check_version(arrays: Arrays) -> None:
-    if "format_version" in arrays:
-        version = _positive("format_version", arrays["format_version"])
-        if version > FORMAT_VERSION:
-            raise LayoutError(
-                f"its format version is {version:g}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade bonsma-hpc."
-            )
-
-
-def _take_attributes(source: Source, beside: Companions) -> None:
-    if "format_version" in beside.arrays:
-        beside.take("format_version")
-    if "symmetries" in beside.arrays:
-        source.symmetries = _symmetries(beside.take("symmetries"))
-    generator = beside.arrays.get("generator")
-    if generator is not None and generator.shape == () and generator.dtype.kind in "SU":
-        source.generator = str(values_of(beside.take("generator"))[0])
-    rates = beside.called(roles.SAMPLE_RATES)
-    if name := roles.only(rates, "the sample rate", "", "sample_rate"):
-        source.sample_rate = _positive(name, beside.take(name), source.frames)
-
-
-def _symmetries(stored: Any) -> frozenset[str]:
-    declared = " ".join(map(str, _few_values("symmetries", stored, len(SYMMETRIES) ** 2)))
-    symmetries = frozenset(re.findall(r"[^\s,]+", declared.lower()))
-    if unknown := symmetries - SYMMETRIES:
-        raise LayoutError(
-            f"`symmetries` has the unknown entry {quoted(min(unknown))}. "
-            f"Choose among {', '.join(sorted(SYMMETRIES))}."
-        )
-    return symmetries
-
-
-def _few_values(name: str, array: Any, most: int) -> NDArray[Any]:
-    if math.prod(array.shape) > most:
-        raise LayoutError(f"{name} has shape {array.shape}, which is too large. Rename it.")
-    return np.unique(values_of(array))
-
-
-def _positive(name: str, array: Any, most: int = 1) -> float:
-    """It may be stored up to `most` times over."""
-    values = _few_values(name, array, most)
-    if values.size != 1 or values.dtype.kind not in "iuf" or not 0 < values[0] < np.inf:
-        held = ", ".join(map(str, values[:3])) or "empty"
-        raise LayoutError(f"{name} is {held}. Store one positive number, or remove it.")
-    return float(values[0])
