@@ -1,6 +1,7 @@
 """What the benchmarks share: their options, data and tables."""
 
 import argparse
+import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,6 +25,18 @@ def generated(folder: Path, per_cell: int = 1000, set_name: str = "baseline") ->
 
 def bonsma_command(*arguments: object) -> list[str]:
     return [sys.executable, "-m", "bonsma_hpc", *map(str, arguments)]
+
+
+def exported_model(folder: Path) -> Path:
+    """A network of 1,743 parameters, trained for 6,000 steps on the field set, in ONNX."""
+    model, run = folder / "field-1743.onnx", folder / "field-1743"
+    if not model.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        network = Path(__file__).parents[1] / "examples" / "networks" / "field-1743.json"
+        training = ("--data", generated(folder, 500, "field"), "--network", network)
+        for arguments in (("train", run, *training, "--steps", 6000), ("export", run, model)):
+            subprocess.run(bonsma_command(*arguments), check=True, stdout=sys.stderr)
+    return model
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -17,6 +17,7 @@ __all__ = [  # noqa: F405
     "Generation",
     "Network",
     "NetworkBuilder",
+    "Prediction",
     "Run",
     "Scored",
     "Search",
@@ -26,6 +27,7 @@ __all__ = [  # noqa: F405
     "Stopped",
     "compare",
     "load_run",
+    "predict",
     "search",
     "train",
 ]

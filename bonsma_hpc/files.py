@@ -3,6 +3,7 @@
 import hashlib
 import os
 import secrets
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,6 +27,13 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8")
+
+
+def append_to_zip(path: Path, member: str, text: str) -> None:
+    """To a file that is still unfinished. One that is no zip archive gets one at its end."""
+    with zipfile.ZipFile(path, "a") as archive:
+        # A ZipInfo has a fixed date, so the same content gives the same bytes.
+        archive.writestr(zipfile.ZipInfo(member), text, zipfile.ZIP_DEFLATED)
 
 
 def sync(path: Path) -> None:

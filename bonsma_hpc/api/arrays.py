@@ -44,7 +44,7 @@ def as_file(data: Data, run: Path, keyword: str) -> Iterator[Path]:
     if isinstance(data, str | os.PathLike):
         yield as_path(data, keyword)
         return
-    arrays, layout = _named(data, keyword), Layout(run.absolute())
+    arrays, layout = named_arrays(data, keyword), Layout(run.absolute())
     read_record(layout)  # Refuses a folder that holds something else.
     new_folders = [folder for folder in (layout.root, *layout.root.parents) if not folder.exists()]
     path = unnamed = layout.root / f"data-{os.getpid()}-{id(data)}.npz"
@@ -73,7 +73,7 @@ def as_file(data: Data, run: Path, keyword: str) -> Iterator[Path]:
                     folder.rmdir()
 
 
-def _named(data: object, keyword: str) -> dict[str, Any]:
+def named_arrays(data: object, keyword: str) -> dict[str, Any]:
     if isinstance(data, tuple | list) and len(data) in (2, 3):
         data = dict(zip("XYZ", data, strict=False))
     if not isinstance(data, Mapping):

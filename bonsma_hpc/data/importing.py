@@ -40,7 +40,7 @@ def shaped(
     if sample_rate is not None:
         dataset = _at_rate(dataset, sample_rate)
     length = frame_length or dataset.frame_length
-    dataset = _split_by_time(dataset, length) if split_by_time else _cut(dataset, length)
+    dataset = _split_by_time(dataset, length) if split_by_time else cut_frames(dataset, length)
     if not choice.per_cell:
         return dataset
     unsplit = np.zeros(dataset.frames, np.uint8)
@@ -68,8 +68,8 @@ def _split_by_time(dataset: DataSet, frame_length: int) -> DataSet:
     dataset = scanned.dataset
     stretched = dataset.in_stretches(scanned.chains())
     if stretched.frames < dataset.frames:
-        return _cut(stretched, frame_length)
-    scanned = without_zeros(scan(_cut(dataset, frame_length)))
+        return cut_frames(stretched, frame_length)
+    scanned = without_zeros(scan(cut_frames(dataset, frame_length)))
     return scanned.dataset.in_stretches(scanned.chains())
 
 
@@ -132,7 +132,7 @@ class _CutFrames:
             done += len(block)
 
 
-def _cut(dataset: DataSet, frame_length: int) -> DataSet:
+def cut_frames(dataset: DataSet, frame_length: int) -> DataSet:
     """The parts of one frame count as one recording, so they stay in one split."""
     if frame_length == dataset.frame_length:
         return dataset

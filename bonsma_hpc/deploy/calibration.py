@@ -1,22 +1,30 @@
 """Frames of a run's own data, to check and calibrate an export with. Never test frames."""
 
 import logging
+import math
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bonsma_hpc.data.dataset import DataSet
-from bonsma_hpc.data.split import TRAIN, VALIDATION
-from bonsma_hpc.deploy.runtimes import Floats
+from bonsma_hpc.data.sketch import SKETCHED_FRAMES
+from bonsma_hpc.data.split import TEST, TRAIN, VALIDATION
+from bonsma_hpc.deploy.metadata import About
+from bonsma_hpc.deploy.quiet import quietly
+from bonsma_hpc.deploy.runtimes import Floats, load_keras_model
 from bonsma_hpc.deploy.trained import Trained
 from bonsma_hpc.errors import BadInput
+from bonsma_hpc.receiver.screening import Examples
 from bonsma_hpc.runs.run_data import load_run_data
+from bonsma_hpc.trials.fitted import Fitted, fit
 
 _CALIBRATION_FRAMES = 500
 _CHECK_FRAMES = 2000
+_FITTED_SAMPLES = 16_000_000
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +38,8 @@ class Samples:
     training: Floats
     validation: Floats
     validation_labels: NDArray[np.int64]
+    fitted: Fitted | None = None
+    """Fitted now, if the model is of a release that did not do it in training."""
 
 
 def draw_samples(trained: Trained, data: Path | None, test_data: Path | None) -> Samples:
@@ -49,7 +59,37 @@ def draw_samples(trained: Trained, data: Path | None, test_data: Path | None) ->
         raise failure(f"{cause}\nGive the data that the run was made with as --data.") from error
     training = _choose(split == TRAIN, _CALIBRATION_FRAMES)
     validation = _choose(split == VALIDATION, _CHECK_FRAMES)
-    return Samples(_read(dataset, training), _read(dataset, validation), dataset.labels[validation])
+    fitted = None if trained.about.screen else _fit(trained.file, dataset, split)
+    frames = _read(dataset, training), _read(dataset, validation)
+    return Samples(*frames, dataset.labels[validation], fitted)
+
+
+def with_fitted(about: About, samples: Samples | None) -> About:
+    return about.model_copy(update=dict(samples.fitted)) if samples and samples.fitted else about
+
+
+def _fit(model: Path, dataset: DataSet, split: NDArray[np.uint8]) -> Fitted:
+    """On a sample that is read once, since some files must be read whole for every frame."""
+    log.info("Calibrating the model, and fitting its rule for unknown signals")
+    seen = np.count_nonzero(split != TEST)
+    share = min(1, max(_FITTED_SAMPLES // dataset.frame_length, 2 * SKETCHED_FRAMES) / seen)
+
+    def examples(part: int) -> Examples:
+        rows = _choose(split == part, math.ceil(share * np.count_nonzero(split == part)))
+        snrs = None if dataset.snrs is None else dataset.snrs[rows]
+        return Examples(_read(dataset, rows).__getitem__, dataset.labels[rows], snrs)
+
+    training, validation = examples(TRAIN), examples(VALIDATION)
+    with quietly():
+        predict = partial(load_keras_model(model).predict, verbose=0)
+        fitted = fit(
+            lambda places: predict(validation.read(places)),
+            training,
+            validation,
+            dataset.frame_length,
+        )
+    fitted.seen[0].frames = int(seen)
+    return fitted
 
 
 def _find(recorded: str, run: Path, option: str) -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bonsma_hpc.deploy.calibration import DataNotFound, Samples, draw_samples
+from bonsma_hpc.deploy.calibration import DataNotFound, Samples, draw_samples, with_fitted
 from bonsma_hpc.deploy.check import Agreement, compare, latency, require_faithful
 from bonsma_hpc.deploy.formats import Format, usable_format
 from bonsma_hpc.deploy.metadata import About, attach_as_zip_member
@@ -54,7 +54,7 @@ def export_run(
         log.warning("The export is checked on noise, not on real frames. %s", error)
         samples = None
     log.info("Converting network %s", trained.about.network)
-    return export_model(trained.file, trained.about, out, samples, int8)
+    return export_model(trained.file, with_fitted(trained.about, samples), out, samples, int8)
 
 
 def export_model(

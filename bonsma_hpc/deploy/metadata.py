@@ -10,16 +10,33 @@ from pydantic_core import to_json
 
 from bonsma_hpc.deploy.conditions import Conditions
 from bonsma_hpc.errors import BadInput
+from bonsma_hpc.files import append_to_zip
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.settings.network_file import parse_network
+from bonsma_hpc.settings.schema import DataSettings
+from bonsma_hpc.trials.fitted import Fitted
 
 ZIP_MEMBER = "bonsma.json"
 NETWORK_MEMBER = "network.json"
 ONNX_KEY = "bonsma"
+_VERSION = 3
 
 
-class About(BaseModel):
-    format_version: Literal[2] = 2
+class DataIdentity(BaseModel):
+    """What it takes to know the run's data, and to split it again. It names no file."""
+
+    fingerprint: str
+    test_fingerprint: str | None
+    """Of the file that was given as --test-data."""
+    choice: DataSettings
+    split_seed: int
+    split_rules: int
+    may_overlap: bool
+    split_sha256: str
+
+
+class About(Fitted):
+    format_version: Literal[3] = 3
     network: str
     classes: tuple[str, ...]
     """In the order of the model's outputs."""
@@ -29,20 +46,20 @@ class About(BaseModel):
     """If not, frames must have the amplitude that the training data had."""
     conditions: Conditions | None = None
     """None in a file of format 1."""
+    data: DataIdentity | None = None
+    """None in a file of format 1 or 2."""
 
 
 def parse_about(text: str | bytes, path: Path) -> About:
     stored = json.loads(text)
-    if stored["format_version"] > 2:
+    if stored["format_version"] > _VERSION:
         raise BadInput(f"{path} was exported by a newer bonsma-hpc. Upgrade to open it.")
-    return About.model_validate(stored | {"format_version": 2})
+    return About.model_validate(stored | {"format_version": _VERSION})
 
 
 def attach_as_zip_member(about: About, path: Path) -> None:
     """A Keras file is a zip archive, and LiteRT's way to attach files is to append one."""
-    with zipfile.ZipFile(path, "a") as archive:
-        # A ZipInfo has a fixed date, so the same model gives the same bytes.
-        archive.writestr(zipfile.ZipInfo(ZIP_MEMBER), about.model_dump_json())
+    append_to_zip(path, ZIP_MEMBER, about.model_dump_json())
 
 
 def read_zip_member(path: Path) -> About | None:
@@ -54,8 +71,7 @@ def read_zip_member(path: Path) -> About | None:
 
 def attach_network(network: Network, path: Path) -> None:
     """To a Keras file, which can then be fine-tuned without its run."""
-    with zipfile.ZipFile(path, "a") as archive:
-        archive.writestr(zipfile.ZipInfo(NETWORK_MEMBER), to_json(network))
+    append_to_zip(path, NETWORK_MEMBER, to_json(network).decode())
 
 
 def read_zipped_network(path: Path) -> Network | None:

@@ -1,99 +1,140 @@
 """Classifies the frames of a file and, where they have labels, scores the answers."""
 
-import math
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
 
 from bonsma_hpc.data.dataset import DataSet
-from bonsma_hpc.data.names import find_name
-from bonsma_hpc.data.sources.source import UNLABELLED, Progress
-from bonsma_hpc.data.to_classify import open_frames
+from bonsma_hpc.data.levels import dc_warning
+from bonsma_hpc.data.names import find_name, listed
+from bonsma_hpc.data.sources.source import UNLABELLED, Reading
+from bonsma_hpc.data.to_classify import open_frames, require_rate
+from bonsma_hpc.deploy.annotations import Annotator
+from bonsma_hpc.deploy.classifying import Classified, classify
 from bonsma_hpc.deploy.conditions import in_words
+from bonsma_hpc.deploy.generic_screen import generic_screen
+from bonsma_hpc.deploy.metadata import About
+from bonsma_hpc.deploy.own_data import recognise
+from bonsma_hpc.deploy.prediction import Prediction, Row, Scores
 from bonsma_hpc.deploy.runtimes import Classifier
-from bonsma_hpc.errors import BadInput
+from bonsma_hpc.receiver.rule import Calibration, Rule
 from bonsma_hpc.trials import scoring
 
-# A radio's clock is off by less than this, and a rate may have been stored rounded.
-_SAMPLE_RATE_TOLERANCE = 1e-4
+
+@dataclass(frozen=True)
+class Options:
+    reading: Reading = field(default_factory=Reading)
+    cut: bool = False
+    any_rate: bool = False
+    annotate: Path | None = None
+    force: bool = False
 
 
-class Row(BaseModel):
-    """A score as `--json` gives it."""
+def predict_file(classifier: Classifier, path: Path, options: Options) -> Prediction:
+    about, reading = classifier.about, options.reading
+    source = open_frames(path, about.frame_length, reading, options.cut)
+    if not (options.any_rate or reading.resample):
+        require_rate(source, about.sample_rate)
+    annotator = Annotator(source, options.annotate, options.force) if options.annotate else None
 
-    model_config = ConfigDict(from_attributes=True)
-
-    frames: int
-    accuracy: float
-    snr: float | None = None
-
-
-class Prediction(BaseModel):
-    labels: list[str]
-    accuracy: float | None = None
-    scored_frames: int | None = None
-    by_class: dict[str, Row] | None = None
-    by_snr: list[Row] | None = None
-    snr_bin: float | None = None
-    """Where SNRs are continuous, the width in dB of the bins whose centres `by_snr` gives."""
-    unknown_classes: dict[str, int] | None = None
-    """Frames for each label that the model does not have. They are not scored."""
-    conditions: dict[str, Any] | None = None
-    """What the model was trained for: the figures that are known, and `in_words`."""
-
-
-def predict_file(classifier: Classifier, path: Path, progress: Progress) -> Prediction:
-    about = classifier.about
-    source = open_frames(path, about.frame_length)
-    _require_same_rate(path, source.sample_rate, about.sample_rate)
-    answers = np.empty(source.frames, np.int64)
-    for start, block in source.blocks():
-        probabilities = classifier.probabilities(block)
-        sound = np.isfinite(block).all(axis=(1, 2)) & np.isfinite(probabilities).all(axis=1)
-        if not sound.all():
-            raise BadInput(
-                f"{path}: frame {start + sound.argmin()} holds NaN, or values too large for the "
-                "model. Remove or repair every such frame."
-            )
-        answers[start : start + len(block)] = probabilities.argmax(axis=1)
-        progress(start + len(block), source.frames)
-    prediction = score(answers, about.classes, source)
+    rule, warnings = _rule_of(about)
+    classified = classify(classifier, rule, source, reading.progress)
+    warnings += dc_warning(classified.means, source.labels, source.classes)
     known = dict(about.conditions or {}) | {"sample_rate": about.sample_rate}
-    prediction.conditions = {name: value for name, value in known.items() if value is not None}
-    prediction.conditions["in_words"] = in_words(about.conditions, about.sample_rate)
+    conditions = {name: value for name, value in known.items() if value is not None}
+    prediction = Prediction(
+        labels=[],
+        bursts=classified.bursts,
+        found=source.found,
+        left_out=source.left_out,
+        warnings=warnings,
+        conditions=conditions | {"in_words": in_words(about.conditions, about.sample_rate)},
+    )
+    # Assigned, since validating them would copy them.
+    prediction.labels = np.array(about.classes, object)[classified.likeliest].tolist()
+    if classified.bursts is None:
+        prediction.answers, prediction.probabilities = classified.answers, classified.probabilities
+    if source.classes:
+        prediction = _scored(prediction, classifier, rule, source, classified, reading)
+    if annotator:
+        annotator.write(classified.bursts or [], about.network)
     return prediction
 
 
-def score(answers: NDArray[np.int64], classes: Sequence[str], source: DataSet) -> Prediction:
-    """`answers` index the model's `classes`, which are matched to those of `source` by name."""
-    prediction = Prediction(labels=[classes[answer] for answer in answers.tolist()])
-    truth, unknown = np.full(source.frames, UNLABELLED), {}
-    for label, frames in Counter(source.labels[source.labels != UNLABELLED].tolist()).items():
-        if (known := find_name(source.classes[label], classes)) is None:
-            unknown[source.classes[label]] = frames
-        else:
-            truth[source.labels == label] = classes.index(known)
-    prediction.unknown_classes = unknown or None
-    if not (scored := truth != UNLABELLED).any():
-        return prediction
-    hits = scoring.Marks(answers == truth)[scored]
-    prediction.accuracy, prediction.scored_frames = scoring.score(hits).share, int(scored.sum())
-    by_class = scoring.score_by(truth[scored], hits)
-    prediction.by_class = {classes[at]: Row.model_validate(row) for at, row in by_class.items()}
-    if source.snrs is not None:
-        by_snr, prediction.snr_bin = scoring.score_by_snr(source.snrs[scored], hits)
-        prediction.by_snr = [Row.model_validate(row) for row in by_snr]
-    return prediction
-
-
-def _require_same_rate(path: Path, found: float | None, trained: float | None) -> None:
-    if found and trained and not math.isclose(found, trained, rel_tol=_SAMPLE_RATE_TOLERANCE):
-        raise BadInput(
-            f"{path} has {found:,.10g} samples a second, and the model was trained at "
-            f"{trained:,.10g}. Resample it, or use a model that was trained at its rate."
+def _rule_of(about: About) -> tuple[Rule, list[str]]:
+    calibration, warnings = about.calibration or Calibration(), []
+    if not about.screen:
+        warnings.append(
+            "This model is from an earlier release: its probabilities are not calibrated, and "
+            "only noise and zeros are unknown to it. Export it from its run, with the run's data."
         )
+    elif about.screen.noise_like:
+        names = listed(about.classes[at] for at in about.screen.noise_like)
+        warnings.append(f"Noise may get a class, since the model's {names} looks like noise.")
+    screen = about.screen or generic_screen(about.frame_length)
+    return Rule(about.classes, calibration, screen), warnings
+
+
+def _scored(
+    prediction: Prediction,
+    classifier: Classifier,
+    rule: Rule,
+    source: DataSet,
+    classified: Classified,
+    reading: Reading,
+) -> Prediction:
+    classes = classifier.about.classes
+    scores = score(classified.likeliest, classes, source, ~classified.zeros)
+    if scores.scored_frames:
+        own = recognise(classifier.about, source.path, reading)
+        prediction.relation, prediction.seen_frames = own.relation, own.seen_frames
+        prediction.warnings += own.warnings
+        if own.test:
+            tested = classify(classifier, Rule(rule.classes), own.test, reading.progress)
+            scores = score(tested.likeliest, classes, own.test)
+        elif own.relation == "own training file":
+            scores = Scores()
+    if zeros := np.count_nonzero(classified.zeros & (source.labels != UNLABELLED)):
+        prediction.left_out.append(f"from the score, {zeros:,} labelled frames of zeros")
+    if unknown := scores.unknown_classes:
+        prediction.warnings.append(
+            f"{sum(unknown.values()):,} frames are not scored: the model has no class "
+            f"{listed(unknown)}. It has {listed(classes)}."
+        )
+    return prediction.model_copy(update=dict(scores))
+
+
+def score(
+    likeliest: NDArray[np.integer],
+    classes: Sequence[str],
+    source: DataSet,
+    counted: NDArray[np.bool_] | bool = True,
+) -> Scores:
+    """`likeliest` index the model's `classes`, which are matched to those of `source` by name."""
+    places = {name: at for at, name in enumerate(classes)}
+    matches = [places.get(find_name(name, places) or "", UNLABELLED) for name in source.classes]
+    truth = np.array([*matches, UNLABELLED])[source.labels]
+    counts = np.bincount(source.labels[source.labels != UNLABELLED], minlength=len(matches))
+    unknown = {
+        name: count
+        for name, match, count in zip(source.classes, matches, counts.tolist(), strict=True)
+        if match == UNLABELLED
+    }
+    scores = Scores(unknown_classes=unknown or None)
+    if not (scored := (truth != UNLABELLED) & counted).any():
+        return scores
+    marks = scoring.Marks(likeliest == truth, truth)[scored]
+    overall = scoring.score(marks)
+    scores.accuracy, scores.balanced_accuracy = overall.share, overall.accuracy
+    scores.scored_frames = overall.frames
+    scores.by_class = {
+        classes[at]: Row(frames=row.frames, accuracy=row.share)
+        for at, row in scoring.score_by(truth[scored], marks).items()
+    }
+    if source.snrs is not None:
+        by_snr, scores.snr_bin = scoring.score_by_snr(source.snrs[scored], marks)
+        scores.by_snr = [Row(frames=row.frames, accuracy=row.share, snr=row.snr) for row in by_snr]
+    return scores

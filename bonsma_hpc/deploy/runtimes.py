@@ -35,9 +35,14 @@ class Classifier:
         return np.concatenate([self.call(np.ascontiguousarray(batch)) for batch in batches])
 
 
-def open_model(path: Path) -> Classifier:
-    """An exported file, or one in a run's `models` folder."""
+def open_model(path: Path, may_set_environment: bool = True) -> Classifier:
+    """An exported file, or one in a run's `models` folder.
+
+    A user's own process keeps its environment, and so its back end and its GPUs.
+    """
     opener = _OPENERS[usable_format(path, writing=False)]
+    if may_set_environment and path.suffix == Format.KERAS:
+        _choose_tensorflow_on_cpu()
     if not path.is_file():
         raise BadInput(f"There is no model file {path}. Make one with `bonsma export`.")
     try:
@@ -51,23 +56,34 @@ def open_model(path: Path) -> Classifier:
     if about is None:
         run = Layout(path.resolve().parent.parent)
         if path.suffix != Format.KERAS or not run.record.exists():
-            raise BadInput(f"{path} has no class names. Use a model made by `bonsma export`.")
+            raise BadInput(
+                f"{path} has no class names. Use a model made by `bonsma export`, or copy it "
+                "again if it is truncated."
+            )
         about = trained_in(StoredRun(run.root), path).about
     return Classifier(about, call)
 
 
 def load_keras_model(path: Path) -> Any:
+    _choose_tensorflow_on_cpu()
+    return _load_keras(path)
+
+
+def _choose_tensorflow_on_cpu() -> None:
     # The converters need TensorFlow, whichever back end did the training.
     os.environ.update(
         KERAS_BACKEND="tensorflow", CUDA_VISIBLE_DEVICES="-1", TF_CPP_MIN_LOG_LEVEL="3"
     )
+
+
+def _load_keras(path: Path) -> Any:
     import keras
 
     return keras.saving.load_model(path, compile=False)
 
 
 def _open_keras(path: Path) -> tuple[About | None, Call]:
-    return read_zip_member(path), load_keras_model(path).predict_on_batch
+    return read_zip_member(path), _load_keras(path).predict_on_batch
 
 
 def _open_onnx(path: Path) -> tuple[About | None, Call]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bonsma_hpc.deploy.conditions import conditions_of
-from bonsma_hpc.deploy.metadata import About
+from bonsma_hpc.deploy.metadata import About, DataIdentity
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.files import sha256_of
 from bonsma_hpc.networks.network import Network
@@ -12,6 +12,7 @@ from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.reader import StoredRun
 from bonsma_hpc.runs.record import RunRecord
 from bonsma_hpc.runs.status import most_accurate
+from bonsma_hpc.trials.fitted import Fitted
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,24 @@ def trained_in(run: StoredRun, file: Path) -> Trained:
                 sample_rate=record.data.sample_rate,
                 scales_input=trial.recipe.scale_input,
                 conditions=conditions_of(record.data, trial.recipe),
+                data=_identity(record),
+                **dict(Fitted.stored_in(file)),
             )
             return Trained(run.layout, record, file, about, trial.network)
     raise BadInput(
         f"{file} is missing, or is not as the run saved it. "
         "Restore it, or repeat the run's command to train it again."
+    )
+
+
+def _identity(record: RunRecord) -> DataIdentity:
+    data, rules = record.data, record.data.rules(record.settings)
+    return DataIdentity(
+        fingerprint=data.fingerprint,
+        test_fingerprint=data.test_file.fingerprint if data.test_file else None,
+        choice=rules.choice,
+        split_seed=rules.seed,
+        split_rules=rules.version,
+        may_overlap=rules.may_overlap,
+        split_sha256=data.split_sha256,
     )

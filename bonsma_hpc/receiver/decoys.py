@@ -45,7 +45,7 @@ def shifted(signal: Signal, frequency: Column, length: int) -> Signal:
 
 
 def received(
-    rng: Generator, signal: Signal, strongest_dc: float = -10, coarsest_step: float = 1
+    rng: Generator, signal: Signal, strongest_dc: float = -4, coarsest_step: float = 1
 ) -> Signal:
     """Some frames are low-pass filtered, some get a DC term (in dB), and some are quantised."""
     count, length = signal.shape

@@ -69,7 +69,7 @@ class Screen:
     def least(self, frames: Doubles) -> Doubles:
         """(bursts, 2), from (bursts, 1) counts."""
         one, many = np.array(self.least_for_one), np.array(self.least_for_many)
-        return np.asarray(many + (one - many) / np.sqrt(frames))
+        return np.asarray(many + (one - many) / frames)
 
 
 class Answer(NamedTuple):
@@ -78,7 +78,11 @@ class Answer(NamedTuple):
     probability: float
     """Of that class. 0 for UNKNOWN."""
     reason: str | None = None
-    """Why there is no class: SILENCE, NOISE or UNFAMILIAR."""
+    """Why there is no class: SILENCE, NOISE, UNFAMILIAR, or that of TOO_SHORT."""
+
+
+TOO_SHORT = Answer(UNKNOWN, 0.0, "short")
+"""For a burst that holds no whole frame."""
 
 
 @dataclass(frozen=True)

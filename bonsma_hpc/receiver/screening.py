@@ -26,7 +26,7 @@ _UNITS, _STEPS, _BATCH, _RATE, _DECAY = 32, 3000, 256, 0.02, 0.015
 # In dB. Weaker frames would teach it that noise is a signal.
 _WEAKEST_TRAINED, _WEAKEST_PROMISED = -4.0, 0.0
 # Other receivers' signals score lower than the data's own, so the bar never rises above this.
-_HIGHEST_BAR = -1.0
+_HIGHEST_BAR = -1.75
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def fit_screen(
 
     places = training.draw(rng, count, _WEAKEST_TRAINED)
     # Near the data's own SNRs, or the screen would learn to go by the SNR.
-    highest = 25 if training.snrs is None else np.clip(training.snrs.max() + 4, 10, 30)
+    highest = 18 if training.snrs is None else np.clip(training.snrs.max(), 10, 30)
     snrs = rng.uniform(3, highest, (count, 1))
     kinds = [
         over(places, lambda some: features(_varied(rng, training, some))),
@@ -134,7 +134,7 @@ def _with_bars(
     screen: Screen, own: Floats, varied: Floats, labels: NDArray[Any], noise: Floats
 ) -> Screen:
     """From the scores of validation frames, as they are and varied, and of fresh noise."""
-    noise_bars = [max(0, np.quantile(noise[:, 0], 0.996)), 0]
+    noise_bars = np.array([np.quantile(noise[:, 0], 0.996).clip(0), 0])
     noise_like = [int(c) for c in np.unique(labels) if np.median(own[labels == c, 0]) < 1]
     for label in noise_like:
         noise_bars = np.minimum(noise_bars, np.quantile(own[labels == label, 0], [0.01, 0.1]))

@@ -3,7 +3,7 @@
 import math
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,14 +13,16 @@ from keras import ops
 from numpy.typing import NDArray
 
 from bonsma_hpc.files import replacing, sha256_of
+from bonsma_hpc.receiver.screening import Examples
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.training.assessment import Alteration, assess
 from bonsma_hpc.training.backend import Tensor
-from bonsma_hpc.training.batches import Frames, Labels, Part
+from bonsma_hpc.training.batches import Frames, Labels, Part, Places
 from bonsma_hpc.training.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from bonsma_hpc.training.fine_tuning import load_origin
 from bonsma_hpc.training.learner import MOST_STEPS_PER_CALL, Learner, State
 from bonsma_hpc.training.model import copy_weights, fused_model, plain_model
+from bonsma_hpc.trials.fitted import Fitted, fit
 from bonsma_hpc.trials.scoring import score
 from bonsma_hpc.trials.trial import Result, SavedModel, Score, Trial
 
@@ -43,12 +45,15 @@ class Splits:
     train: Part
     validation: Part
     test: Part
-    test_snrs: NDArray[np.float64] | None = None
+    all_snrs: NDArray[np.float64] | None = None
+
+    def snrs(self, part: Part) -> NDArray[np.float64] | None:
+        return None if self.all_snrs is None else self.all_snrs[part.rows]
 
     def balanced(self) -> "Splits":
         parts = (self.train, self.validation, self.test)
         train, validation, test = (replace(part, is_balanced=True) for part in parts)
-        return Splits(train, validation, test, self.test_snrs)
+        return Splits(train, validation, test, self.all_snrs)
 
 
 @dataclass(frozen=True)
@@ -165,7 +170,13 @@ class TrainingLoop:
     def _predict(
         self, classify: Callable[[Frames], Tensor], part: Part, alter: Alteration | None = None
     ) -> Labels:
-        size, predicted = self._recipe.batch_size, np.empty(len(part), np.int32)
+        batches = self._outputs(classify, part, alter)
+        return np.concatenate([outputs.argmax(axis=1) for outputs in batches], dtype=np.int32)
+
+    def _outputs(
+        self, classify: Callable[[Frames], Tensor], part: Part, alter: Alteration | None = None
+    ) -> Iterator[NDArray[np.float32]]:
+        size = self._recipe.batch_size
         for start in range(0, len(part), size):
             # Always a full batch, so that the function is compiled once.
             frames = part.frames(np.arange(start, start + size) % len(part))
@@ -173,9 +184,8 @@ class TrainingLoop:
             outputs = outputs[: len(part) - start]
             if not np.isfinite(outputs).all():
                 raise Diverged("the outputs were not finite")
-            predicted[start : start + size] = outputs.argmax(axis=1)
+            yield outputs
             self._around.on_step(self._step, False)
-        return predicted
 
     def _keep_and_test(self, layout: Layout) -> None:
         """Score the very file that the user gets."""
@@ -187,15 +197,33 @@ class TrainingLoop:
         path = layout.checkpoints / f"{self._trial.key}-{secrets.token_hex(4)}.keras"
         with replacing(path) as unfinished:
             plain.save(unfinished)
+            fitted = self._fit(plain)
+            if self._recipe.origin:
+                fitted.seen += Fitted.stored_in(layout.origin).seen
+            fitted.store_in(unfinished)
         kept = keras.saving.load_model(path)
         test, classes = self._splits.test, network.footprints[-1].shape.channels
         predict = partial(self._predict, kept.predict_on_batch)
-        assessment = assess(predict, test, self._splits.test_snrs, classes)
+        assessment = assess(predict, test, self._splits.snrs(test), classes)
         self._result.assessment = assessment
         assert assessment.overall
         self._result.test_accuracy = assessment.overall.accuracy
         file = str(path.relative_to(layout.root))
         self._result.model = SavedModel(file=file, sha256=sha256_of(path))
+
+    def _fit(self, model: keras.Model) -> Fitted:
+        splits = self._splits
+
+        def probabilities(places: Places) -> NDArray[np.float32]:
+            part = replace(splits.validation, rows=splits.validation.rows[places])
+            return np.concatenate(list(self._outputs(model.predict_on_batch, part)))
+
+        training, validation = (
+            Examples(part.frames, part.labels(), splits.snrs(part))
+            for part in (splits.train, splits.validation)
+        )
+        tick = partial(self._around.on_step, self._step, False)
+        return fit(probabilities, training, validation, self._trial.network.frame_length, tick)
 
 
 def _is_multiple(step: int, interval: int) -> bool:

@@ -97,7 +97,7 @@ def _map(source: FrameSource) -> Splits:
     if not source.has_snrs:
         return Splits(train, validation, test)
     snrs = np.ndarray(len(frames), np.float64, index, columns.nbytes)
-    return Splits(train, validation, test, snrs[test.rows])
+    return Splits(train, validation, test, snrs)
 
 
 def describe_cpu() -> tuple[str, bool]:

@@ -103,4 +103,4 @@ def test_a_foreign_generator_means_unknown_and_changes_no_fingerprint(generated,
 
 def test_a_model_from_a_later_release_is_refused():
     with pytest.raises(BadInput, match="newer bonsma-hpc"):
-        parse_about('{"format_version": 3}', "model.onnx")
+        parse_about('{"format_version": 4}', "model.onnx")

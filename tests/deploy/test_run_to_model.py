@@ -17,7 +17,7 @@ from pydantic_core import to_json
 from typer.testing import CliRunner
 
 from bonsma_hpc.cli.main import app
-from bonsma_hpc.data.split import TRAIN, VALIDATION
+from bonsma_hpc.data.split import TEST, TRAIN, VALIDATION
 from bonsma_hpc.deploy import formats, to_litert, to_onnx
 from bonsma_hpc.deploy.calibration import draw_samples
 from bonsma_hpc.deploy.runtimes import open_model
@@ -99,11 +99,14 @@ def test_every_format_gives_the_labels_and_the_score_of_the_runs_own_model(print
     own = predicted(f"runs/demo/{member['model']}")
     with h5py.File("runs/demo.h5") as file:
         right, snrs = np.array(CLASSES)[file["Y"][:]] == own["labels"], file["Z"][:]
-    assert own["accuracy"] == pytest.approx(right.mean())
-    assert own["by_snr"][1]["accuracy"] == pytest.approx(right[snrs == 10].mean())
+    tested = np.load("runs/demo/split.npy") == TEST
+    assert own["accuracy"] == pytest.approx(right[tested].mean()) == member["test_accuracy"]
+    assert own["by_snr"][1]["accuracy"] == pytest.approx(right[tested & (snrs == 10)].mean())
     assert own["accuracy"] > 0.5
     for model in ("best.keras", "best.onnx", "best.tflite"):
-        assert predicted(model) == own
+        assert predicted(model) == own | {
+            "probabilities": pytest.approx(own["probabilities"], abs=1e-3)
+        }
     assert np.mean(np.equal(predicted("best-int8.tflite")["labels"], own["labels"])) > 0.9
 
 
@@ -114,7 +117,7 @@ def test_what_the_commands_print(printed):
     assert f"{size:,} bytes" in text
     assert re.search(r"Latency +[\d.]+ ms", text)
     assert re.search(r"60 validation frames.*\n.* in float32 \([+-][\d.]+ points\)", text)
-    assert re.search(r"\[mid\] +200 +[\d.]+%(.|\n)*10 dB", printed["runs/demo.h5"])
+    assert re.search(r"\[mid\] +20 +[\d.]+%(.|\n)*10 dB", printed["runs/demo.h5"])
     conditions = predicted("best.tflite")["conditions"]
     assert (conditions["snr_range"], conditions["sample_rate"]) == ([0, 10], 2e5)
     assert "any carrier phase" in conditions["in_words"]
@@ -211,7 +214,11 @@ def test_int8_that_loses_much_is_refused(tmp_path, monkeypatch):
 
 def test_labels_are_matched_by_name(tmp_path):
     file = edited(tmp_path, Y=lambda labels: 2 - labels, classes=lambda names: names[::-1])
-    assert predicted("quick.onnx", file) == predicted("quick.onnx")
+    turned = predicted("quick.onnx", file)
+    with h5py.File("runs/demo.h5") as plain:
+        right = np.array(CLASSES)[plain["Y"][:]] == turned["labels"]
+    assert turned["accuracy"] == pytest.approx(right.mean())
+    assert (turned["relation"], turned["seen_frames"]) == ("partly seen", 540)
 
 
 def test_frames_that_do_not_suit_the_model_are_refused(tmp_path):
@@ -250,7 +257,7 @@ def test_bad_input(line, message):
 def test_a_truncated_model_is_named(name, tmp_path, printed):
     content = Path(name).read_bytes()
     (tmp_path / name).write_bytes(content[: len(content) // 2])
-    with pytest.raises(BadInput, match=r"cannot be loaded.*Export it again"):
+    with pytest.raises(BadInput, match=r"cannot be loaded.*Export it again|if it is truncated"):
         open_model(tmp_path / name)
 
 

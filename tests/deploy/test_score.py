@@ -23,8 +23,8 @@ def scored(answers, names, snrs=None, classes=("BPSK", "QPSK", "FM")):
 def test_scores_by_name_and_leaves_out_what_the_model_cannot_know():
     names = ["QPSK", " qpsk", "BPSK", None, "OOK", "BPSK"]
     assert scored([1, 0, 0, 2, 2, 0], names, snrs=[4, 4, -2, 8, 8, 4]) == {
-        "labels": ["QPSK", "BPSK", "BPSK", "FM", "FM", "BPSK"],
         "accuracy": 0.75,
+        "balanced_accuracy": 0.75,
         "scored_frames": 4,
         "by_class": {"BPSK": {"frames": 2, "accuracy": 1}, "QPSK": {"frames": 2, "accuracy": 0.5}},
         "by_snr": [
@@ -36,8 +36,8 @@ def test_scores_by_name_and_leaves_out_what_the_model_cannot_know():
 
 
 def test_there_is_no_accuracy_without_a_label_in_common():
-    assert scored([2], [None]) == {"labels": ["FM"]}
-    assert scored([0], ["0"]) == {"labels": ["BPSK"], "unknown_classes": {"0": 1}}
+    assert scored([2], [None]) == {}
+    assert scored([0], ["0"]) == {"unknown_classes": {"0": 1}}
 
 
 def test_case_counts_where_it_tells_classes_apart():

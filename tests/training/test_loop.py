@@ -52,7 +52,9 @@ def splits(tones):
     with h5py.File(tones) as file:
         frames, labels = file["X"][:], file["Y"][:].astype(np.int32)
     rows = np.split(np.random.default_rng(0).permutation(600), [400, 500])
-    return Splits(*(Part(frames, labels, part) for part in rows), np.arange(100.0) // 50)
+    snrs = np.zeros(600)
+    snrs[rows[2][50:]] = 1
+    return Splits(*(Part(frames, labels, part) for part in rows), snrs)
 
 
 def train(folder, splits, recipe=RECIPE, **around):
@@ -140,7 +142,8 @@ def test_a_trainer_finds_the_staged_snrs_of_its_test_frames(tones, tmp_path, snr
     staged = StagedFrames(SplitData(dataset, split), choose_site(dataset, tmp_path))
     with closing(staged):
         staged.fill(lambda: None)
-        found = _map(staged.source).test_snrs
+        splits = _map(staged.source)
+    found = splits.snrs(splits.test)
     np.testing.assert_equal(found, None if snrs is None else snrs[split == 2])
 
 
