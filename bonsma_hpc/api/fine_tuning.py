@@ -1,4 +1,4 @@
-"""What `train --from` makes of a request: the model to go on from, and gentler defaults."""
+"""What `train --from` makes of a request: the model to go on from, and its network."""
 
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from bonsma_hpc.runs.origin import OriginFacts
 from bonsma_hpc.runs.reader import StoredRun
 from bonsma_hpc.runs.record import read_record
 from bonsma_hpc.settings.loading import Choices
-from bonsma_hpc.settings.schema import FINE_TUNING
 
 
 def origin_of(run: Path, given: object, network: object) -> tuple[OriginFacts | None, Choices]:
@@ -79,5 +78,4 @@ def _facts(file: Path, classes: tuple[str, ...]) -> OriginFacts:
 
 
 def _choices(network: object, scales_input: bool) -> Choices:
-    training = FINE_TUNING["training"] | {"scale_input": scales_input}
-    return FINE_TUNING | {"network": network, "training": training}
+    return {"network": network, "training": {"scale_input": scales_input}}

@@ -9,7 +9,6 @@ import numpy as np
 
 from bonsma_hpc.data.dataset import DataSet, Piece, open_dataset
 from bonsma_hpc.data.division import Rules, divide
-from bonsma_hpc.data.rates import same_rate
 from bonsma_hpc.data.scan import Scan, scan
 from bonsma_hpc.data.selection import (
     refuse_simultaneous_classes,
@@ -28,7 +27,6 @@ def shaped(
     dataset: DataSet,
     choice: DataSettings,
     frame_length: int | None = None,
-    sample_rate: float | None = None,
     split_by_time: bool = False,
     keep_overlaps: bool = False,
 ) -> DataSet:
@@ -37,8 +35,6 @@ def shaped(
     # A split by time has its own refusal, which --keep-overlaps does not lift.
     if not (keep_overlaps or split_by_time):
         refuse_simultaneous_classes(dataset)
-    if sample_rate is not None:
-        dataset = _at_rate(dataset, sample_rate)
     length = frame_length or dataset.frame_length
     dataset = _split_by_time(dataset, length) if split_by_time else cut_frames(dataset, length)
     if not choice.per_cell:
@@ -102,17 +98,6 @@ def write_dataset(dataset: DataSet, path: Path, force: bool, progress: Progress)
         for start, block in dataset.blocks():
             frames[start : start + len(block)] = block
             progress(start + len(block), dataset.frames)
-
-
-def _at_rate(dataset: DataSet, rate: float) -> DataSet:
-    if not 0 < rate < np.inf:
-        raise BadInput(f"--sample-rate is {rate:g}. Give a positive number of Hz.")
-    if dataset.sample_rate and not same_rate(dataset.sample_rate, rate):
-        raise BadInput(
-            f"{dataset.path} states its sample rate, {dataset.sample_rate:,.10g} Hz, and import "
-            "does not resample. Leave out --sample-rate."
-        )
-    return replace(dataset, sample_rate=rate)
 
 
 @dataclass(frozen=True)

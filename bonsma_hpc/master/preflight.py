@@ -24,8 +24,8 @@ from bonsma_hpc.runs.record import (
 )
 from bonsma_hpc.runs.run_data import load_run_data
 from bonsma_hpc.runs.study_record import read_study, require_same_arms
-from bonsma_hpc.settings.loading import Choices, resolve
-from bonsma_hpc.settings.schema import Precision, Settings
+from bonsma_hpc.settings.loading import Choices, overlay, resolve
+from bonsma_hpc.settings.schema import FINE_TUNING, Precision, Settings
 from bonsma_hpc.settings.study import Study
 from bonsma_hpc.trials.messages import Ready
 from bonsma_hpc.trials.search_spec import SearchSpec
@@ -95,6 +95,10 @@ def check_request(request: Request, tick: Tick = lambda: None) -> Job:
     )
     if request.origin:
         _check_origin(request.origin, length, facts)
+    if request.origin and not stored:
+        is_new = None in request.origin.for_classes(facts.classes).outputs
+        gentler = FINE_TUNING["new classes" if is_new else "known classes"]
+        settings = resolve(overlay(gentler, request.choices))
     job = Job(request, layout, stored, settings, SplitData(dataset, split), facts)
     # A migrated search met its limits in the space that it had, and may need no other.
     is_migrated = stored and stored.migrated_from

@@ -187,6 +187,8 @@ class TrainingSettings(Budget):
     """Samples either way."""
     frequency_offset: Annotated[NotNegative, Field(le=0.5)] = 0.001
     """Cycles a sample either way."""
+    added_noise: Annotated[NotNegative, Field(le=100)] = 0.0
+    """The most power, over the frame's own."""
     validate_each_epoch: bool
     max_validation_frames: CountOrZero
     precision: Precision | Literal["auto"]
@@ -270,7 +272,16 @@ class Settings(Section):
         return self.search.admits(network) and self.space.banned.isdisjoint(network.parts)
 
 
-FINE_TUNING: dict[str, Any] = {"training": {"learning_rate": 0.003}, "final": {"steps": 600}}
+FINE_TUNING: Presets = {
+    "known classes": {
+        "training": {"learning_rate": 0.001, "added_noise": 0.6},
+        "final": {"steps": 200},
+    },
+    "new classes": {
+        "training": {"learning_rate": 0.01, "added_noise": 0.6},
+        "final": {"steps": 400},
+    },
+}
 """In place of a preset's, for a training that goes on from a model."""
 DEFAULT_PRESET: Preset = "fast"
 PRESETS: Presets = {

@@ -1,4 +1,4 @@
-"""Gives each frame of a batch its own phase, timing and frequency, inside the compiled step."""
+"""Alters each frame of a batch at random, inside the compiled step."""
 
 import math
 from collections.abc import Mapping
@@ -11,6 +11,10 @@ from bonsma_hpc.training.backend import Pair, Tensor
 
 def augmented(frames: Tensor, draws: Mapping[str, Tensor]) -> Tensor:
     """(n, length, 2) frames under any of what `Batches.draws` gives for them."""
+    if "noise" in draws:
+        frames = frames + draws["noise"] * ops.sqrt(
+            ops.mean(frames * frames, (1, 2), keepdims=True)
+        )
     if "transforms" in draws:
         frames = ops.matmul(frames, draws["transforms"])
     if not draws.keys() & {"delays", "frequencies"}:

@@ -16,6 +16,8 @@ Frames = NDArray[np.float32]
 Labels = NDArray[np.int32]
 Places = NDArray[np.intp]
 
+_NOISE_RANGE_DB = 23
+
 
 @dataclass(frozen=True)
 class Part:
@@ -70,6 +72,7 @@ class Batches:
 
     def __init__(self, train: Part, recipe: Recipe) -> None:
         self._frames = frames = len(train)
+        self._frame_length = train.all_frames.shape[1]
         self._classes = train.by_class() if train.is_balanced else None
         self._recipe = recipe
         self._steps_per_epoch = math.ceil(frames / recipe.batch_size)
@@ -101,6 +104,10 @@ class Batches:
         for name, most in (("delays", recipe.time_shift), ("frequencies", recipe.frequency_offset)):
             if most:
                 draws[name] = rng.uniform(-most, most, count).astype(np.float32)
+        if recipe.added_noise:
+            powers = recipe.added_noise * 10 ** (-rng.uniform(0, _NOISE_RANGE_DB, count) / 10)
+            noise = rng.standard_normal((count, self._frame_length, 2), np.float32)
+            draws["noise"] = noise * np.sqrt(powers, dtype=np.float32)[:, None, None]
         return draws
 
 

@@ -109,6 +109,8 @@ class TrainingLoop:
     def _take_steps(self) -> None:
         recipe, result = self._recipe, self._result
         timed_from = None
+        if recipe.origin and not self._step:  # It may be that no step improves on it.
+            self._validate()
         while self._step < recipe.steps:
             count = self._steps_until_next_duty()
             self._state = self._learner.advance(self._state, self._step, count)

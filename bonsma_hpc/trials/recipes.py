@@ -72,6 +72,7 @@ class Recipes:
             augmentations=symmetries,
             time_shift=shift if unlocked else 0.0,
             frequency_offset=training.frequency_offset if unlocked else 0.0,
+            added_noise=training.added_noise if training.augment else 0.0,
             balance_classes=self.has_unequal_classes,
             validate_every=epoch if training.validate_each_epoch else occasionally,
             max_validation_frames=training.max_validation_frames,

@@ -49,6 +49,8 @@ class Recipe(BaseModel):
     """Each frame is delayed by up to this many samples, either way."""
     frequency_offset: float = 0.0
     """And moved by up to this many cycles a sample."""
+    added_noise: float = 0.0
+    """And gets white noise of up to this times its power."""
     balance_classes: bool = False
     """The classes are unequal in the data, and count equally in the batches and in every score."""
     validate_every: int = 0

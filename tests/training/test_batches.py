@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from bonsma_hpc.settings.loading import resolve
+from bonsma_hpc.training.augmentation import augmented
 from bonsma_hpc.training.batches import Batches, Part, draw_transforms
 from bonsma_hpc.trials.recipes import Recipes
 from bonsma_hpc.trials.trial import Recipe
@@ -80,3 +81,13 @@ def test_a_rare_class_fills_as_much_of_the_batches_and_of_a_sample():
     np.testing.assert_allclose(np.bincount(labels[places]) / len(places), 1 / 3, atol=0.005)
     assert len(set(places)) == 1000
     assert np.bincount(part.at_most(110).labels()).tolist() == [50, 50, 10]
+
+
+def test_added_noise_follows_each_frame_s_own_power():
+    recipe = Recipe(seed=0, steps=1, batch_size=400, learning_rate=1, added_noise=0.5)
+    frames = (
+        np.ones((400, 512, 2), np.float32) * np.geomspace(1e-3, 1e3, 400, dtype="f4")[:, None, None]
+    )
+    draws = Batches(Part(frames, np.zeros(400, int), np.arange(400)), recipe).draws(0)
+    powers = np.square(np.asarray(augmented(frames, draws)) / frames - 1).mean(axis=(1, 2))
+    np.testing.assert_allclose([powers.min(), powers.max()], [0.5 / 200, 0.5], rtol=0.15)
