@@ -3,20 +3,24 @@
 import logging
 import os
 import shutil
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from bonsma_hpc.deploy.c_header import c_header
 from bonsma_hpc.deploy.calibration import DataNotFound, Samples, draw_samples, with_fitted
 from bonsma_hpc.deploy.check import Agreement, compare, latency, require_faithful
-from bonsma_hpc.deploy.formats import Format, usable_format
-from bonsma_hpc.deploy.metadata import About, attach_as_zip_member
+from bonsma_hpc.deploy.formats import Format, runnable_format, usable_format
+from bonsma_hpc.deploy.metadata import About, attach_as_zip_member, attach_network
+from bonsma_hpc.deploy.micro import MicroNeeds, micro_needs
 from bonsma_hpc.deploy.quiet import quietly
 from bonsma_hpc.deploy.runtimes import Classifier, Floats, load_keras_model, open_model
 from bonsma_hpc.deploy.trained import trained_network
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.files import replacing
+from bonsma_hpc.networks.network import Network
 
 _NOISE_FRAMES = 500
 
@@ -27,8 +31,11 @@ log = logging.getLogger(__name__)
 class Exported:
     about: About
     bytes: int
+    """Of the file, or of a C header's array."""
     seconds_per_frame: float
     agreement: Agreement
+    micro: MicroNeeds | None
+    """For a .tflite file or a C header."""
 
 
 def export_run(
@@ -41,7 +48,7 @@ def export_run(
     test_data: Path | None = None,
     force: bool = False,
 ) -> Exported:
-    if usable_format(out, writing=True) != Format.LITERT and int8:
+    if runnable_format(usable_format(out, writing=True)) != Format.LITERT and int8:
         raise BadInput(f"--int8 is for LiteRT. Name the file {out.with_suffix(Format.LITERT)}.")
     trained = trained_network(run, network)
     _require_free(out, trained.layout.models, force)
@@ -54,33 +61,56 @@ def export_run(
         log.warning("The export is checked on noise, not on real frames. %s", error)
         samples = None
     log.info("Converting network %s", trained.about.network)
-    return export_model(trained.file, with_fitted(trained.about, samples), out, samples, int8)
+    about = with_fitted(trained.about, samples)
+    return export_model(trained.file, about, out, samples, int8, trained.network)
 
 
 def export_model(
-    source: Path, about: About, out: Path, samples: Samples | None, int8: bool
+    source: Path,
+    about: About,
+    out: Path,
+    samples: Samples | None,
+    int8: bool,
+    network: Network | None = None,
 ) -> Exported:
     frames = samples.validation if samples else _noise(about.frame_length)
-    with quietly(), replacing(out) as partial:
-        model = load_keras_model(source)
-        match Format(out.suffix):
-            case Format.KERAS:
-                shutil.copyfile(source, partial)
-                attach_as_zip_member(about, partial)
-            case Format.ONNX:
-                from bonsma_hpc.deploy.to_onnx import write_onnx
+    wanted, content, micro = Format(out.suffix), b"", None
+    with quietly(), tempfile.TemporaryDirectory() as folder:
+        model, file = load_keras_model(source), Path(folder, f"model{runnable_format(wanted)}")
+        if wanted == Format.KERAS:
+            shutil.copyfile(source, file)
+            attach_as_zip_member(about, file)
+            if network:
+                attach_network(network, file)
+        elif wanted == Format.ONNX:
+            from bonsma_hpc.deploy.to_onnx import write_onnx
 
-                write_onnx(model, about, partial)
-            case Format.LITERT:
-                from bonsma_hpc.deploy.to_litert import write_litert
+            write_onnx(model, about, file)
+        else:
+            from bonsma_hpc.deploy.to_litert import litert_content
 
-                write_litert(model, about, partial, samples.training if samples and int8 else None)
-        trained, exported = Classifier(about, model.predict_on_batch), open_model(partial)
+            content = litert_content(model, about, samples.training if samples and int8 else None)
+            file.write_bytes(content)
+            attach_as_zip_member(about, file)
+        trained, exported = Classifier(about, model.predict_on_batch), open_model(file)
         agreement = compare(
             trained, exported, frames, samples.validation_labels if samples else None
         )
         require_faithful(agreement, int8)
-        return Exported(about, partial.stat().st_size, latency(exported, frames[0]), agreement)
+        seconds, written = latency(exported, frames[0]), file.read_bytes()
+        size = len(written)
+        if content:
+            micro = micro_needs(content, frames, trained, exported)
+    if micro and wanted == Format.C_HEADER:
+        if micro.fault:
+            raise BadInput(
+                f"TFLite Micro cannot run network {about.network} ({micro.fault}), so no header "
+                "was written. Choose another network with --network, or export a .tflite file."
+            )
+        size, written = len(content), c_header(out.stem, content, about, micro).encode()
+    with replacing(out) as partial:
+        partial.write_bytes(written)
+    return Exported(about, size, seconds, agreement, micro)
 
 
 def _require_free(out: Path, models: Path, force: bool) -> None:

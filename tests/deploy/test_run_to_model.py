@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 
 from bonsma_hpc.cli.main import app
 from bonsma_hpc.data.split import TEST, TRAIN, VALIDATION
-from bonsma_hpc.deploy import formats, to_litert, to_onnx
+from bonsma_hpc.deploy import formats, int8, to_onnx
 from bonsma_hpc.deploy.calibration import draw_samples
 from bonsma_hpc.deploy.runtimes import open_model
 from bonsma_hpc.deploy.trained import trained_network
@@ -204,9 +204,9 @@ def test_a_wrong_export_replaces_nothing(factor, message, tmp_path, monkeypatch)
 
 @pytest.mark.slow
 def test_int8_that_loses_much_is_refused(tmp_path, monkeypatch):
-    quantise = to_litert._quantise
+    quantise = int8._convert
     # With the scaling in int8 too, calibrated on loud frames, the real ones round to silence.
-    monkeypatch.setattr(to_litert, "_quantise", lambda f, _, frames: quantise(f, [], frames * 1e4))
+    monkeypatch.setattr(int8, "_convert", lambda c, _, frames: quantise(c, [], frames * 1e4))
     with pytest.raises(BadInput, match="int8 takes this network from"):
         cli("export", "runs/demo", tmp_path / "model.tflite", "--int8")
     assert not list(tmp_path.iterdir())
