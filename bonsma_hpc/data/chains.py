@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from bonsma_hpc.data.sources.source import Rows, from_zero
 
@@ -65,7 +64,9 @@ def chains_of(frames: int, links: Links) -> Chains:
         sources = np.concatenate([links.earlier, links.later, np.full(len(firsts), frames)])
         targets = np.concatenate([links.later, links.earlier, firsts])
         hops = np.concatenate([links.hops, -links.hops, np.zeros_like(firsts)])
-        parents = breadth_first_order(_graph(frames + 1, sources, targets), frames)[1]
+        parents = scipy.sparse.csgraph.breadth_first_order(
+            _graph(frames + 1, sources, targets), frames
+        )[1]
         in_tree = parents[targets] == sources
         starts[targets[in_tree]] = hops[in_tree]
         parents[parents < 0] = frames
@@ -90,8 +91,12 @@ def first_alike(keys: NDArray[Any]) -> Rows:
 
 def _components(nodes: int, sources: Rows, targets: Rows) -> Rows:
     """For each node, the first one that it is connected to."""
-    return first_alike(connected_components(_graph(nodes, sources, targets), directed=False)[1])
+    return first_alike(
+        scipy.sparse.csgraph.connected_components(_graph(nodes, sources, targets), directed=False)[
+            1
+        ]
+    )
 
 
-def _graph(nodes: int, sources: Rows, targets: Rows) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(sources)), (sources, targets)), shape=(nodes, nodes))
+def _graph(nodes: int, sources: Rows, targets: Rows) -> "scipy.sparse.csr_array":
+    return scipy.sparse.csr_array((np.ones(len(sources)), (sources, targets)), shape=(nodes, nodes))

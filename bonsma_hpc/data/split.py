@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import optimize, sparse
 
 from bonsma_hpc.data.chains import tied
 from bonsma_hpc.data.dataset import DataSet
@@ -37,8 +37,8 @@ class _Bundles:
     size: NDArray[np.int64]
     label: NDArray[np.int64]  # of the first frame
     cell: NDArray[np.int64]  # of the first frame
-    class_counts: sparse.csr_array
-    cell_counts: sparse.csr_array
+    class_counts: "scipy.sparse.csr_array"
+    cell_counts: "scipy.sparse.csr_array"
 
 
 def split_frames(
@@ -91,11 +91,11 @@ def _bundle(dataset: DataSet, ties: NDArray[Any]) -> tuple[NDArray[np.int64], _B
 
 def _count_pairs(
     rows: NDArray[np.int64], columns: NDArray[np.int64], shape: tuple[int, ...]
-) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)
+) -> "scipy.sparse.csr_array":
+    return scipy.sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)
 
 
-def _tally(class_counts: sparse.csr_array, split: NDArray[np.uint8]) -> NDArray[np.float64]:
+def _tally(class_counts: "scipy.sparse.csr_array", split: NDArray[np.uint8]) -> NDArray[np.float64]:
     """The frames of each class (rows) in each split (columns)."""
     return np.asarray(class_counts.T @ np.eye(SPLITS)[split])
 
@@ -133,7 +133,7 @@ def _place_one_by_one(
     bundles: _Bundles, order: NDArray[np.int64], shares: NDArray[np.float64]
 ) -> NDArray[np.uint8]:
     """Put each bundle in the split that is furthest behind in the bundle's classes and cells."""
-    counts = sparse.hstack(
+    counts = scipy.sparse.hstack(
         [bundles.class_counts[order], CELL_WEIGHT * bundles.cell_counts[order]], format="csr"
     )
     owed = np.zeros((counts.shape[1], SPLITS))
@@ -197,9 +197,9 @@ def _fill_gaps(
 
     counts = bundles.class_counts[movable]
     staying = _tally(bundles.class_counts, split) - _tally(counts, split[movable])
-    one_split_each = sparse.kron(sparse.eye_array(len(movable)), np.ones((1, SPLITS)))
-    presence = sparse.kron(counts.sign().T, sparse.eye_array(SPLITS))
-    solution = optimize.milp(
+    one_split_each = scipy.sparse.kron(scipy.sparse.eye_array(len(movable)), np.ones((1, SPLITS)))
+    presence = scipy.sparse.kron(counts.sign().T, scipy.sparse.eye_array(SPLITS))
+    solution = scipy.optimize.milp(
         (cost[movable, None] * (1 - np.eye(SPLITS)[split[movable]])).ravel(),
         integrality=1,
         bounds=(0, 1),

@@ -10,6 +10,9 @@ from bonsma_hpc.receiver.decoys import with_noise
 from bonsma_hpc.receiver.features import at_unit_power
 from bonsma_hpc.receiver.rule import MOST_SCORE, Screen
 from bonsma_hpc.receiver.screening import Examples, fit_screen
+from bonsma_hpc.signals.modulations import MODULATORS
+from bonsma_hpc.signals.sets import BASELINE_CLASSES
+from bonsma_hpc.signals.transmitters import Transmitters
 
 _SAMPLES_PER_CLASS, _FEWEST_PER_CLASS = 25_000, 10
 
@@ -17,11 +20,6 @@ _SAMPLES_PER_CLASS, _FEWEST_PER_CLASS = 25_000, 10
 @cache
 def generic_screen(frame_length: int) -> Screen:
     """It passes every other signal, since the model's classes may be any."""
-    # Imported here, since SciPy's signal processing is slow to load.
-    from bonsma_hpc.signals.modulations import MODULATORS
-    from bonsma_hpc.signals.sets import BASELINE_CLASSES
-    from bonsma_hpc.signals.transmitters import Transmitters
-
     rng = generator_for("generic screen")
     each = max(_FEWEST_PER_CLASS, _SAMPLES_PER_CLASS // frame_length)
     sent = [Transmitters().send(rng, name, each, frame_length) for name in BASELINE_CLASSES]

@@ -6,6 +6,7 @@ version of the model's metadata.
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -35,16 +36,13 @@ def at_unit_power(signal: Signal, floor: float = 1e-12) -> Signal:
 
 def features(signal: Signal) -> Floats:
     """(n, 33) measures of frames at unit power."""
-    length = signal.shape[1]
     mean = signal.mean(axis=1, keepdims=True)
     varying = at_unit_power(signal - mean, _FLOOR / 10)
     smooth = at_unit_power(varying + np.roll(varying, 1, axis=1) + np.roll(varying, 2, axis=1))
 
-    spectrum, bins = _spectrum(varying), np.arange(length)
-    in_band = ((bins * _BANDS + length // 2) // length % _BANDS)[:, None] == np.arange(_BANDS)
-    bands = _BANDS * (spectrum @ in_band.astype(np.float32))
-    angles = 2 * np.pi * np.outer(bins, _LAGS) / length
-    correlations = np.hypot(*(spectrum @ f(angles).astype(np.float32) for f in (np.cos, np.sin)))
+    spectrum = _spectrum(varying)
+    bands, cos, sin = (spectrum @ weights for weights in _weights_of_bins(signal.shape[1]))
+    correlations = np.hypot(cos, sin)
 
     # A carrier, two or four phases, and a symbol rate each leave a line in one of these.
     square, envelope = smooth * smooth, np.abs(signal)
@@ -59,9 +57,18 @@ def features(signal: Signal) -> Floats:
     return np.column_stack([np.log(shares + _FLOOR), correlations, *moments]).astype(np.float32)
 
 
+@cache
+def _weights_of_bins(length: int) -> tuple[Floats, ...]:
+    """From a spectrum to its bands, and to the two parts of the autocorrelation at each lag."""
+    bins = np.arange(length)
+    in_band = ((bins * _BANDS + length // 2) // length % _BANDS)[:, None] == np.arange(_BANDS)
+    angles = 2 * np.pi * np.outer(bins, _LAGS) / length
+    return tuple(x.astype(np.float32) for x in (_BANDS * in_band, np.cos(angles), np.sin(angles)))
+
+
 def _spectrum(signal: Signal) -> Floats:
     return _power(np.fft.fft(signal, norm="forward"))
 
 
 def _power(signal: Signal) -> Floats:
-    return np.asarray(np.square(signal.real) + np.square(signal.imag))
+    return np.asarray(np.square(np.abs(signal)))

@@ -6,8 +6,8 @@ as a broadcaster compresses it, fills its band evenly.
 """
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import signal
 
 RMS_LEVEL = 0.25  # of full scale, so that peaks almost never reach 1
 VOICED_SHARE = 0.7
@@ -48,7 +48,7 @@ def analytic_audio(
     spectrum = amplitudes * np.exp(2j * np.pi * rng.random(amplitudes.shape))
     # The chirp z-transform sums the tones at just the samples wanted, not over a whole period.
     step = np.exp(2j * np.pi * STEP_HZ / sample_rate)
-    return np.asarray(signal.czt(spectrum, m=samples, w=step))
+    return np.asarray(scipy.signal.czt(spectrum, m=samples, w=step))
 
 
 def _resonance(

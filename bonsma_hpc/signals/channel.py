@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import fft
 
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.signals import settings
@@ -61,7 +61,7 @@ class Channel:
             if self.fading != Fading.NONE:
                 paths = delay_response(PATH_DELAYS[:, None], samples)
                 response *= np.einsum("bp,pf->bf", self.path_gains(rng, count), paths)
-            bursts = fft.ifft(fft.fft(bursts) * response)
+            bursts = scipy.fft.ifft(scipy.fft.fft(bursts) * response)
         if self.frequency_offset or self.phase_offset:
             seconds = np.arange(samples) / SAMPLE_RATE
             drift = 2 * np.pi * self.frequency_offset * frequency * seconds
@@ -94,4 +94,4 @@ def _complex_normal(rng: np.random.Generator, shape: tuple[int, ...]) -> Signal:
 
 def delay_response(delays: NDArray[np.float64], samples: int) -> Signal:
     """(n, 1) delays in samples, whole or not -> (n, samples) frequency responses."""
-    return np.asarray(np.exp(-2j * np.pi * delays * fft.fftfreq(samples)))
+    return np.asarray(np.exp(-2j * np.pi * delays * scipy.fft.fftfreq(samples)))

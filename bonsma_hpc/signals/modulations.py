@@ -9,8 +9,8 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import ndimage, signal
 
 from bonsma_hpc.signals import audio, pulses
 from bonsma_hpc.signals.constellations import ALPHABETS, Points
@@ -54,7 +54,9 @@ def binary_fsk(
     frequency = np.repeat(bits, samples_per_symbol, axis=1)
     if bandwidth_time is not None:
         width_in_symbols = float(pulses.gaussian_width(bandwidth_time))
-        frequency = ndimage.gaussian_filter1d(frequency, width_in_symbols * samples_per_symbol)
+        frequency = scipy.ndimage.gaussian_filter1d(
+            frequency, width_in_symbols * samples_per_symbol
+        )
     turned = (np.cumsum(frequency, axis=1) - frequency)[:, :samples]
     return np.asarray(np.exp(1j * np.pi * index / samples_per_symbol * turned))
 
@@ -92,7 +94,7 @@ def _pulse_train(
 ) -> Signal:
     symbols = rng.choice(points, (bursts, samples // samples_per_symbol + pulses.SPAN_SYMBOLS + 1))
     filled = len(taps) - 1  # the filter's ramp up is dropped
-    shaped = signal.upfirdn(taps, symbols, up=samples_per_symbol)
+    shaped = scipy.signal.upfirdn(taps, symbols, up=samples_per_symbol)
     return np.asarray(shaped[:, filled : filled + samples])
 
 

@@ -1,8 +1,8 @@
 """Pulse shapes: as functions of time in symbols, and as the taps of the paper's sets."""
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special
 
 Reals = NDArray[np.float64]
 
@@ -31,7 +31,7 @@ def smoothed_triangle_at(time: Reals, bandwidth_time: Reals) -> Reals:
     def ramp(start: int) -> Reals:
         scaled = (time - start) / width
         bell = np.exp(-(scaled**2) / 2) / np.sqrt(2 * np.pi)
-        return np.asarray(width * (scaled * special.ndtr(scaled) + bell))
+        return np.asarray(width * (scaled * scipy.special.ndtr(scaled) + bell))
 
     return ramp(-1) - 2 * ramp(0) + ramp(1)
 

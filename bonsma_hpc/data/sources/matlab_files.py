@@ -8,7 +8,7 @@ from typing import Any
 
 import h5py
 import numpy as np
-import scipy.io
+import scipy
 
 from bonsma_hpc.data.layout import refuse_past_limits
 from bonsma_hpc.data.sources import hdf5_files
