@@ -48,6 +48,7 @@ def import_(
     **options: Any,
 ) -> None:
     """Convert your own data to a data set."""
+    from bonsma_hpc.data.capture_lengths import length_to_split_by_time
     from bonsma_hpc.data.dataset import open_dataset
     from bonsma_hpc.data.importing import shaped, training_notes, without_zeros, write_dataset
     from bonsma_hpc.data.scan import scan
@@ -61,6 +62,9 @@ def import_(
             reading, frame_length=frame_length, verify_checksums=True, progress=progress
         )
         whole = open_dataset(source, reading)
+        may_shorten = split_by_time and not frame_length
+        if may_shorten and (length := length_to_split_by_time(whole)) < whole.frame_length:
+            whole = open_dataset(source, replace(reading, frame_length=length))
     dataset = shaped(
         whole, choice, frame_length, split_by_time=split_by_time, keep_overlaps=keep_overlaps
     )

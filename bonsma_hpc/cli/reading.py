@@ -38,7 +38,7 @@ def _reading(
     snrs_from: Annotated[str | None, settling(metavar="NAME", help="The array or column.")] = None,
     no_snrs: Annotated[bool, settling("--no-snrs", help="Ignore the source's SNRs.")] = False,
     label_file: Annotated[
-        Path | None, settling(help="A CSV file with a row for each frame or capture.")
+        Path | None, settling(help="A CSV or .npy file: a row a frame, or a capture.")
     ] = None,
     snr_file: Annotated[Path | None, settling(help="Another, if the SNRs are apart.")] = None,
     axes: Annotated[

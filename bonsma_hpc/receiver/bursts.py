@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .silence import CELL, THRESHOLD, Cells, Floor, Mask, Samples, find_floor, on_air
+from .silence import CELL, THRESHOLD, Cells, Floor, Mask, Samples, judge
 
 # The stream is settled a step at a time, in view of what lies around the step. Steps are counted
 # from the first sample, so the answer does not depend on the blocks in which the stream arrives.
-_STEP, _BEHIND, _AHEAD = 32_768, 8_192, 32_768
+_STEP, _BEHIND, _AHEAD = 49_152, 8_192, 16_384
 _EDGE_CELLS = 3
 
 
@@ -58,9 +58,8 @@ class BurstFinder:
         if missing := -len(window) % CELL:
             window = np.pad(window, (0, missing), "symmetric")
         cells = Cells(window)
-        self._floor = find_floor(cells, self._floor)
+        self._floor, on = judge(cells, self._floor)
         self._withdraw_noise()
-        on = on_air(cells, self._floor)
         first, last = (math.ceil((at - self._held_from) / CELL) for at in (self.settled, stop))
 
         bursts = []

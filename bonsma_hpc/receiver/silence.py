@@ -32,6 +32,7 @@ _LONG_PAUSE_CELLS = 1024 // CELL
 # Around a fade the power is a parabola, which rises 1.32 times over the widths that are compared.
 _ABRUPT_RISE = math.log(1.45)
 _MOST_DOUBT = math.log(5)
+_DRIFT, _MOST_REFINEMENTS = 0.1, 2
 
 
 class Floor(NamedTuple):
@@ -71,8 +72,7 @@ class Cells:
         return Floor(dc, power, min(max(CELL * float(powers.var()) / power**2, 1), CELL))
 
 
-def on_air(cells: Cells, floor: Floor | None) -> Mask:
-    """For each cell, whether it belongs to a burst."""
+def _on_air(cells: Cells, floor: Floor | None) -> Mask:
     if floor is None:
         loud = on = ~cells.zeros
     else:
@@ -87,24 +87,35 @@ def on_air(cells: Cells, floor: Floor | None) -> Mask:
     return on
 
 
-def find_floor(cells: Cells, known: Floor | None) -> Floor | None:
-    """The floor that these cells show, or else the `known` one unless they contradict it."""
-    if (guess := _quietest(cells)) is not None:
-        quiet = ~on_air(cells, guess) & ~cells.squelched
-        if quiet.any() and not quiet.all():
-            floor = cells.floor_of(quiet)
-            on = on_air(cells, floor)
-            rise = _rise_at_edges(cells, on, floor) - _ABRUPT_RISE
-            if rise > 0 and rise > _doubt(cells, ~on & ~cells.squelched):
-                return floor
-    if known is None:
+def judge(cells: Cells, known: Floor | None) -> tuple[Floor | None, Mask]:
+    """The floor, and for each cell whether it belongs to a burst.
+
+    The floor is what these cells show, or else the `known` one unless they contradict it.
+    """
+    on = _on_air(cells, known)
+    if known and (quiet := ~on & ~cells.squelched).sum() >= _PAUSE_CELLS:
+        if math.isinf(doubt := _doubt(cells, quiet)):
+            known, on = None, _on_air(cells, None)
+        elif doubt < _ABRUPT_RISE:
+            before, known = known, cells.floor_of(quiet)
+            if math.isclose(before.power, known.power, rel_tol=_DRIFT):
+                return known, on
+    return _new_floor(cells) or (known, on)
+
+
+def _new_floor(cells: Cells) -> tuple[Floor, Mask] | None:
+    if (floor := _quietest(cells)) is None:
         return None
-    quiet = ~on_air(cells, known) & ~cells.squelched
-    if quiet.sum() < _PAUSE_CELLS:
-        return known
-    if math.isinf(doubt := _doubt(cells, quiet)):
-        return None
-    return known if doubt > _ABRUPT_RISE else cells.floor_of(quiet)
+    on = _on_air(cells, floor)
+    for _ in range(_MOST_REFINEMENTS):
+        if (quiet := ~on & ~cells.squelched).all() or not quiet.any():
+            return None
+        before, floor = floor, cells.floor_of(quiet)
+        on = _on_air(cells, floor)
+        if math.isclose(before.power, floor.power, rel_tol=_DRIFT):
+            break
+    rise = _rise_at_edges(cells, on, floor) - _ABRUPT_RISE
+    return (floor, on) if rise > 0 and rise > _doubt(cells, ~on & ~cells.squelched) else None
 
 
 def runs(mask: Mask) -> NDArray[np.intp]:
@@ -159,9 +170,12 @@ def _quietest(cells: Cells) -> Floor | None:
     if squelched.all():
         return None
     variances[squelched] = np.inf
+    lowest = max(float(variances.min()), 0)
+    # With few bits, a carrier can vary less than the noise does. That shows where there is no DC.
     weakest = np.where(squelched, np.inf, powers).argmin()
-    has_dc = variances[weakest] < 0.8 * powers[weakest]
-    lowest = max(float(variances.min() if has_dc else variances[weakest]), 0)
+    is_common = (powers <= 1.3 * powers[weakest]).sum() > 0.2 * (variances <= 1.5 * lowest).sum()
+    if is_common and variances[weakest] >= 0.8 * powers[weakest]:
+        lowest = float(variances[weakest])
     # A steady carrier varies as little as silence does, but it is far from the DC term.
     steady = variances <= 1.5 * lowest + 1e-12 * powers
     dc = complex(means[np.where(steady, powers, np.inf).argmin()])

@@ -22,9 +22,9 @@ def describe(path, rate, annotations=()):
     return path
 
 
-@pytest.mark.parametrize("ratio", map(Fraction, ["1/12", "2/3", "147/160", "3/2", "4"]))
+@pytest.mark.parametrize("ratio", list(map(Fraction, ["1/12", "2/3", "147/160", "3/2", "4"])))
 def test_a_resampled_tone_is_the_same_tone_in_any_pieces(ratio):
-    frequency = 0.4 * min(ratio, 1)
+    frequency = 0.43 * min(ratio, 1)
     old = tone(float(frequency), 40_000)
 
     def piece(start, stop):

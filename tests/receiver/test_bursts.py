@@ -2,23 +2,11 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from streams import KINDS, fading, modulated, noise, scattered, with_bursts
 
+from benchmarks.streams import KINDS, agree, fading, find, modulated, noise, scattered, with_bursts
 from bonsma_hpc.receiver.bursts import BurstFinder
 
 STEADY = ("BPSK", "QPSK", "16QAM", "PAM4", "FSK", "FM", "OFDM", "tone")
-
-
-def find(samples, cuts=()):
-    finder = BurstFinder()
-    return [b for block in np.split(samples, cuts) for b in finder.push(block)] + finder.finish()
-
-
-def agree(found, true, tolerance):
-    return len(found) == len(true) and all(
-        abs(a.start - b.start) <= tolerance and abs(a.stop - b.stop) <= tolerance
-        for a, b in zip(found, true, strict=True)
-    )
 
 
 @pytest.fixture

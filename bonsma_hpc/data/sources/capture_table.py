@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from bonsma_hpc.data.names import bare, folded, listed, quoted, suggestion, tally
 from bonsma_hpc.data.sources import label_table, roles
-from bonsma_hpc.data.sources.label_table import Sheet
+from bonsma_hpc.data.sources.sheet import NO_LABEL, Sheet, opened
 from bonsma_hpc.data.sources.source import LayoutError, Reading
 
 _FILES = roles.spellings("file filename filepath path")
@@ -51,7 +51,7 @@ def find_capture_table(tables: list[Path], captures: list[Path]) -> Path | None:
 def read_capture_table(
     path: Path, captures: list[Path], is_whole_folder: bool, reading: Reading
 ) -> CaptureTable:
-    with label_table.opened(path, _file_among, "files", "", _EXAMPLE) as sheet:
+    with opened(path, _file_among, "files", "", _EXAMPLE) as sheet:
         others = [column for column in sheet.columns if column != sheet.main]
         label = (
             roles.named_by_user(reading.labels_from, others)
@@ -68,7 +68,7 @@ def read_capture_table(
                 f"them {_EXAMPLE}, or name that of the classes with --labels-from."
             )
         rows, strays = _rows_of(sheet, captures, is_whole_folder)
-        labels = sheet.texts(label, label_table.NO_LABEL) if label else None
+        labels = sheet.texts(label, NO_LABEL) if label else None
         snrs = sheet.snrs(snr) if snr else None
         sessions = sheet.texts(session, {""}) if session else None
         return CaptureTable(

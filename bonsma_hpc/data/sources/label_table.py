@@ -7,8 +7,6 @@ from bonsma_hpc.data.sources import roles
 from bonsma_hpc.data.sources.sheet import NO_LABEL, Sheet, Table, opened
 from bonsma_hpc.data.sources.source import LayoutError, Reading
 
-__all__ = ["NO_LABEL", "Sheet", "opened"]
-
 
 def find_label_file(frames_file: Path, reading: Reading) -> Path | None:
     """The CSV that is named after the frames, or else the only one beside the only .npy file."""

@@ -174,7 +174,8 @@ def _scan(
             if file.count:
                 whole = Signal(number, 0, file.count, labels.get(file.name, ""))
                 whole = capture_tuning.retuned(whole, capture.rate, reading)
-                bursts = [whole] if reading.keep_silence else find_bursts(file, whole, watch)
+                found = find_bursts(file, whole, watch)  # It also checks the samples.
+                bursts = [whole] if reading.keep_silence else found
         scanned.append(_Scanned(names[file.name], capture, bursts, meter.is_clipped))
         done += file.count
     return scanned

@@ -52,7 +52,9 @@ def resample(
         old = np.zeros(last - first, np.complex64)
         old[held.start - origin - first :][: len(held)] = read(held)
         skipped = start + (reach - first * up) // down
-        pieces.append(upfirdn(taps, old, up, down)[skipped:][: stop - start])
+        # I and Q apart, or SciPy makes the taps complex too, which takes three times as long.
+        i, q = upfirdn(taps, np.stack([old.real, old.imag]), up, down)[:, skipped:]
+        pieces.append((i + 1j * q)[: stop - start])
     return np.concatenate(pieces)
 
 

@@ -28,6 +28,8 @@ from bonsma_hpc.data.sources.source import LayoutError, Reading, Source, blaming
 
 def read_recordings(path: Path, paths: list[Path], reading: Reading) -> Source:
     """`paths` is any mix of those that `is_sigmf` accepts."""
+    if reading.sample_type:
+        raise LayoutError("`core:datatype` gives its type. Leave out --sample-type.")
     account = Account(path)
     recordings, groups = open_recordings(paths, reading, account)
     if not recordings:

@@ -1,7 +1,9 @@
-"""Seeded signals, noise and bursts, made without the package's own generator."""
+"""Seeded signals, noise and bursts, made without the package's generator, for the burst finder."""
 
 import numpy as np
 from scipy import signal
+
+from bonsma_hpc.receiver.bursts import BurstFinder
 
 KINDS = ("BPSK", "QPSK", "16QAM", "PAM4", "FSK", "FM", "AM", "SSB", "OOK", "OFDM", "tone")
 POINTS = {
@@ -68,3 +70,15 @@ def scattered(rng, count, lengths, pauses):
     edges = np.cumsum([(rng.integers(*pauses), rng.integers(*lengths)) for _ in range(count)])
     bursts = [range(*pair) for pair in edges.reshape(-1, 2).tolist()]
     return bursts, int(edges[-1] + rng.integers(*pauses))
+
+
+def find(samples, cuts=()):
+    finder = BurstFinder()
+    return [b for block in np.split(samples, cuts) for b in finder.push(block)] + finder.finish()
+
+
+def agree(found, true, tolerance):
+    return len(found) == len(true) and all(
+        abs(a.start - b.start) <= tolerance and abs(a.stop - b.stop) <= tolerance
+        for a, b in zip(found, true, strict=True)
+    )
