@@ -17,6 +17,7 @@ test-cluster: $(INSTALLED)
 
 test-full: $(INSTALLED)
 	tests/slurm/install.sh
+	tests/gnuradio/install.sh
 	command -v chromium || { apt-get update && apt-get install -y --no-install-recommends chromium; }
 	$(BIN)/pytest -n 2 --dist loadgroup
 
