@@ -10,7 +10,7 @@ from typing import Any
 
 TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
 
-_run_log: ContextVar[Path | None] = ContextVar("run_log", default=None)
+_run_log: ContextVar[Path | list[str] | None] = ContextVar("run_log", default=None)
 
 
 class Log(logging.LoggerAdapter[logging.Logger]):
@@ -20,15 +20,22 @@ class Log(logging.LoggerAdapter[logging.Logger]):
         super().__init__(logging.getLogger(name))
 
     def log(self, level: int, msg: object, *args: object, **details: Any) -> None:
-        if path := _run_log.get():
-            with suppress(OSError), path.open("a", -1, "utf-8", "backslashreplace") as file:
-                print(time.strftime(TIME_FORMAT), str(msg) % args if args else msg, file=file)
+        keep_lines([f"{time.strftime(TIME_FORMAT)} {str(msg) % args if args else msg}\n"])
         super().log(level, msg, *args, **details)
 
 
+def keep_lines(lines: list[str]) -> None:
+    match _run_log.get():
+        case Path() as path:
+            with suppress(OSError), path.open("a", -1, "utf-8", "backslashreplace") as file:
+                file.writelines(lines)
+        case list() as held:
+            held += lines
+
+
 @contextmanager
-def also_logging_to(path: Path) -> Iterator[None]:
-    before = _run_log.set(path)
+def also_logging_to(place: Path | list[str]) -> Iterator[None]:
+    before = _run_log.set(place)
     try:
         yield
     finally:

@@ -4,10 +4,12 @@ from pathlib import Path
 
 from bonsma_hpc.api.arrays import as_path
 from bonsma_hpc.api.results import FoundNetwork
-from bonsma_hpc.deploy.metadata import read_zip_member, read_zipped_network
-from bonsma_hpc.deploy.trained import Trained, trained_in, trained_network
+from bonsma_hpc.data.sources.source import blaming
+from bonsma_hpc.deploy.metadata import About, read_zip_member, read_zipped_network
+from bonsma_hpc.deploy.trained import trained_in, trained_network
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.files import sha256_of
+from bonsma_hpc.networks.network import Network
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.origin import OriginFacts
 from bonsma_hpc.runs.reader import StoredRun
@@ -29,7 +31,8 @@ def origin_of(run: Path, given: object, network: object) -> tuple[OriginFacts | 
         return stored, {}
     if path is None:
         raise BadInput(f"{layout.origin} is missing or damaged. Give its model again with --from.")
-    origin, choices = _read(path, network)
+    with blaming(path):
+        origin, choices = _read(path, network)
     if stored and stored.sha256 != origin.sha256:
         raise BadInput(
             f"The run was created --from another model ({stored.path}). Resume it with that one, "
@@ -52,30 +55,25 @@ def _read(path: Path, network: object) -> tuple[OriginFacts, Choices]:
     if network is not None and not (path.is_dir() and isinstance(network, str)):
         raise BadInput("With --from, --network can only name a model of a run. Leave it out.")
     if path.is_dir():
-        return _of_run(trained_network(path, None if network is None else str(network)))
-    if path.suffix != ".keras":
+        trained = trained_network(path, None if network is None else str(network))
+    elif path.suffix != ".keras":
         raise BadInput(
             f"--from {path}: only a .keras model keeps its weights in a form that can be trained. "
             "Give its run folder, or export that to a .keras file."
         )
-    if Layout(run := path.resolve().parent.parent).record.exists() and not read_zip_member(path):
-        return _of_run(trained_in(StoredRun(run), path))
-    about, layers = read_zip_member(path), read_zipped_network(path)
-    if not (about and layers):
+    elif (about := read_zip_member(path)) and (layers := read_zipped_network(path)):
+        return _described(path, about, layers)
+    elif not about and Layout(run := path.resolve().parent.parent).record.exists():
+        trained = trained_in(StoredRun(run), path)
+    else:
         raise BadInput(
             f"--from {path} does not describe its layers. Give its run folder, or export it again."
         )
-    return _facts(path, about.classes), _choices(layers, about.scales_input)
+    return _described(trained.file, trained.about, trained.network)
 
 
-def _of_run(trained: Trained) -> tuple[OriginFacts, Choices]:
-    about = trained.about
-    return _facts(trained.file, about.classes), _choices(trained.network, about.scales_input)
-
-
-def _facts(file: Path, classes: tuple[str, ...]) -> OriginFacts:
-    return OriginFacts(path=str(file.absolute()), sha256=sha256_of(file), classes=classes)
-
-
-def _choices(network: object, scales_input: bool) -> Choices:
-    return {"network": network, "training": {"scale_input": scales_input}}
+def _described(file: Path, about: About, network: Network) -> tuple[OriginFacts, Choices]:
+    origin = OriginFacts(
+        path=str(file.absolute()), sha256=sha256_of(file), classes=about.classes, seen=about.seen
+    )
+    return origin, {"network": network, "training": {"scale_input": about.scales_input}}

@@ -63,6 +63,7 @@ def trained_in(run: StoredRun, file: Path) -> Trained:
                 data=_identity(record),
                 **dict(Fitted.stored_in(file)),
             )
+            about.seen = [*about.seen, *(record.origin.seen if record.origin else ())]
             return Trained(run.layout, record, file, about, trial.network)
     raise BadInput(
         f"{file} is missing, or is not as the run saved it. "

@@ -8,7 +8,7 @@ from dataclasses import replace
 from bonsma_hpc.cluster.placement import count_devices
 from bonsma_hpc.cluster.pool import Pool
 from bonsma_hpc.errors import BadInput, CommandError, Stopped, explain
-from bonsma_hpc.logs import Log, also_logging_to
+from bonsma_hpc.logs import Log, also_logging_to, keep_lines
 from bonsma_hpc.master.evaluator import Evaluator
 from bonsma_hpc.master.preflight import Job
 from bonsma_hpc.master.progress import status_of
@@ -56,6 +56,7 @@ class Master:
         devices, hours = count_devices(pool.slots), job.request.options["max_gpu_hours"]
         self._writer = writer = RunWriter(job.layout, lease.check, lambda: stop.elapsed * devices)
         self._evaluator = Evaluator(pool, job.pool_setup(job.layout.root), writer, self._tick)
+        keep_lines(job.first_lines)
         if hours and hours != writer.gpu_hours_cap:  # Without `hours`, the run's last cap stands.
             writer.record(CapSet(hours=hours))
         cap, costs = writer.gpu_hours_cap, self._evaluator.costs

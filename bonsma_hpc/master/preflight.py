@@ -6,10 +6,9 @@ from pathlib import Path
 
 from bonsma_hpc.algorithms.registry import Plugins
 from bonsma_hpc.cluster.pool import PoolSetup, SplitData, Tick
-from bonsma_hpc.data.names import listed
-from bonsma_hpc.data.sources.source import import_option
 from bonsma_hpc.errors import BadInput
-from bonsma_hpc.logs import Log
+from bonsma_hpc.logs import Log, also_logging_to
+from bonsma_hpc.master.fine_tuning import checked_origin, gentler_settings
 from bonsma_hpc.master.options import JobOptions, job_options
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.planning.rehearsal import rehearse
@@ -25,7 +24,7 @@ from bonsma_hpc.runs.record import (
 from bonsma_hpc.runs.run_data import load_run_data
 from bonsma_hpc.runs.study_record import read_study, require_same_arms
 from bonsma_hpc.settings.loading import Choices, overlay, resolve
-from bonsma_hpc.settings.schema import FINE_TUNING, Precision, Settings
+from bonsma_hpc.settings.schema import Precision, Settings
 from bonsma_hpc.settings.study import Study
 from bonsma_hpc.trials.messages import Ready
 from bonsma_hpc.trials.search_spec import SearchSpec
@@ -56,6 +55,8 @@ class Job:
     settings: Settings
     data: SplitData
     facts: DataFacts
+    first_lines: list[str]
+    """What was logged before there was a run folder to keep it in."""
 
     def searches(self, precision: Precision = "float32") -> list[SearchSpec]:
         facts, study, plugins = self.facts, self.request.study, self.request.plugins
@@ -80,6 +81,12 @@ class Job:
 
 
 def check_request(request: Request, tick: Tick = lambda: None) -> Job:
+    lines: list[str] = []
+    with also_logging_to(lines):
+        return _checked(request, tick, lines)
+
+
+def _checked(request: Request, tick: Tick, lines: list[str]) -> Job:
     layout = Layout(request.run.absolute())
     stored = read_record(layout)
     # A study's file says everything, so that its arms and what they share cannot drift apart.
@@ -93,13 +100,11 @@ def check_request(request: Request, tick: Tick = lambda: None) -> Job:
     dataset, split, facts = load_run_data(
         request.data, request.test_data, settings, layout, known, tick, length
     )
-    if request.origin:
-        _check_origin(request.origin, length, facts)
+    data = SplitData(dataset, split)
     if request.origin and not stored:
-        is_new = None in request.origin.for_classes(facts.classes).outputs
-        gentler = FINE_TUNING["new classes" if is_new else "known classes"]
-        settings = resolve(overlay(gentler, request.choices))
-    job = Job(request, layout, stored, settings, SplitData(dataset, split), facts)
+        settings = resolve(overlay(gentler_settings(request.origin, facts), request.choices))
+        request = replace(request, origin=checked_origin(request.origin, length, data, facts))
+    job = Job(request, layout, stored, settings, data, facts, lines)
     # A migrated search met its limits in the space that it had, and may need no other.
     is_migrated = stored and stored.migrated_from
     for spec in job.searches():
@@ -120,22 +125,6 @@ def check_request(request: Request, tick: Tick = lambda: None) -> Job:
     if facts.has_unequal_classes:
         log.info("The classes are unequal, and will count equally in training and in every score")
     return job
-
-
-def _check_origin(origin: OriginFacts, frame_length: int | None, facts: DataFacts) -> None:
-    if frame_length and frame_length != facts.frame_length:
-        cut = f"Cut them with {import_option(f'--frame-length {frame_length}')}."
-        raise BadInput(
-            f"{facts.path} has frames of {facts.frame_length} samples, and the model takes "
-            f"{frame_length}. {cut if facts.frame_length > frame_length else 'Give longer ones.'}"
-        )
-    outputs = origin.for_classes(facts.classes).outputs
-    new = [name for name, at in zip(facts.classes, outputs, strict=True) if at is None]
-    dropped = [name for at, name in enumerate(origin.classes) if at not in outputs]
-    log.info("Going on from %s", origin.path)
-    for names, fate in ((new, "are new to it"), (dropped, "are not in the data, and are dropped")):
-        if names:
-            log.warning("These classes %s: %s", fate, listed(names))
 
 
 def _require_a_full_trial(spec: SearchSpec, tick: Tick) -> None:

@@ -56,6 +56,11 @@ def _best(arms: Sequence[ArmResults]) -> Table:
         for arm in arms
     ]
     note = "Of all its seeds, the arm's most accurate network on validation."
+    shares = [arm.best.test_share if arm.best else None for arm in arms]
+    if any(share is not None for share in shares):
+        columns.append(Column("Test frames right (%)", ".2f"))
+        rows = [[*row, _percent(share)] for row, share in zip(rows, shares, strict=True)]
+        note += " The classes are unequal, and in an accuracy each counts equally."
     return Table("table-3", "Table III. Each arm's best network", note, columns, rows)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from bonsma_hpc.data.names import find_name
+from bonsma_hpc.data.sketch import Sketch
 from bonsma_hpc.files import replacing, sha256_of
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.trials.trial import Origin
@@ -15,6 +16,10 @@ class OriginFacts(BaseModel):
     path: str
     sha256: str
     classes: tuple[str, ...]
+    seen: list[Sketch] = []
+    """Of the frames that it was trained or selected on."""
+    seen_test_frames: int = 0
+    """About how many of those are in this run's test split."""
 
     def for_classes(self, classes: Sequence[str]) -> Origin:
         known = (find_name(name, self.classes) for name in classes)

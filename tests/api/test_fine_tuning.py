@@ -53,6 +53,14 @@ def test_an_export_learns_a_new_class_and_the_run_resumes_without_it(origin, tmp
     assert len(bonsma.train(run, data, steps=3).models) == 2
 
 
+def test_test_frames_that_the_model_has_learned_from_are_pointed_out(origin, tmp_path, tones):
+    for split_seed in (0, 1):
+        folder, config = tmp_path / str(split_seed), {"split_seed": split_seed}
+        bonsma.train(folder, tones, from_=origin, steps=1, config=config)
+        for file in ("logs/master.log", "report.html"):
+            assert ("learned from about" in (folder / file).read_text()) == bool(split_seed)
+
+
 def test_what_cannot_be_fine_tuned_is_refused_before_a_run_is_made(origin, tmp_path, tones):
     (onnx := tmp_path / "model.onnx").touch()
     shutil.copy(origin.best.model, bare := tmp_path / "bare.keras")
