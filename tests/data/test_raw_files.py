@@ -172,3 +172,23 @@ def test_clipping_is_named_and_a_strong_carrier_is_not(tmp_path, rng, kind):
     save(tmp_path / "FM" / f"hot.{kind}", overdriven)
     save(tmp_path / "FM" / f"full.{kind}", 0.97 * np.exp(0.1j * np.arange(4096)))
     assert f"1 capture, clipped (lower the gain): 'FM/hot.{kind}'" in read(tmp_path).found
+
+
+@pytest.mark.parametrize("suffix", [".wav", ".npy", ".cfile", ".cu8"])
+def test_a_damaged_file_is_read_or_refused_by_name(tmp_path, rng, suffix):
+    path, samples = tmp_path / f"a{suffix}", qpsk(rng, 600)
+    if suffix == ".wav":
+        sound = wav_bytes(stored(samples, "cs16").tobytes(), before=b"auxi\2\0\0\0ab")
+    else:
+        sound = save(path, samples).read_bytes()
+    outcomes = set()
+    for _ in range(150):
+        content = bytearray(sound[: rng.choice([rng.integers(200), len(sound), len(sound)])])
+        for at in rng.integers(0, 90, rng.integers(4)):
+            content[at : at + 1] = bytes([rng.choice([0, 255, rng.integers(256)])])
+        path.write_bytes(content)
+        try:
+            outcomes.add(bool(np.isfinite(samples_in(read(path))).all()))
+        except BadInput as error:
+            outcomes.add("refused" if path.name in str(error) else str(error))
+    assert outcomes == {True, "refused"}
