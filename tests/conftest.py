@@ -11,6 +11,9 @@ from bonsma_hpc.cluster.trainer_handle import trainer_environment
 for name in ("KERAS_BACKEND", "TF_ENABLE_ONEDNN_OPTS"):
     os.environ[name] = trainer_environment(None)[name]
 
+# It would add seconds to every job. tests/deploy/test_target.py turns it on.
+os.environ["BONSMA_MEASURE"] = "0"
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 

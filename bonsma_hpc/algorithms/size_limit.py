@@ -42,6 +42,11 @@ class SizeLimit(Generic[Genome]):
                 "No network fits: even the smallest that a search can start from on this data is "
                 "past the limits in docs/networks.md. Use shorter frames, or another space."
             )
+        if objection := self.settings.target_objection(network):
+            raise BadInput(
+                "No network fits: the smallest that a search can start from on this data "
+                f"{objection}. Raise the budget, or use shorter frames or another space."
+            )
         raise BadInput(
             "No network fits: the smallest that a search can start from on this data has "
             f"{network.parameters} parameters, {network.macs} MACs and "

@@ -1,7 +1,9 @@
 """`search`, `train` and `compare`: one job on a run folder, from its options to its results."""
 
+import os
 from collections.abc import Mapping
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any, Literal, Unpack, overload
 
 from bonsma_hpc.algorithms.interruption import interrupted_by
@@ -10,7 +12,9 @@ from bonsma_hpc.api.choices import Command, check_keywords, read_request
 from bonsma_hpc.api.fine_tuning import origin_of
 from bonsma_hpc.api.results import FoundNetwork, Run, load_run
 from bonsma_hpc.cluster.launch import as_master, make_pool
-from bonsma_hpc.errors import BadInput
+from bonsma_hpc.deploy.measuring import measure_models
+from bonsma_hpc.errors import BadInput, CommandError
+from bonsma_hpc.logs import Log
 from bonsma_hpc.master.master import run_job
 from bonsma_hpc.master.options import (
     CompareOptions,
@@ -32,6 +36,8 @@ from bonsma_hpc.planning.rehearsal import warn_of_idle_workers
 from bonsma_hpc.settings.loading import Choices, overlay
 
 Given = File | Network | FoundNetwork
+
+log = Log(__name__)
 
 
 @overload
@@ -175,6 +181,16 @@ def _run(
                 lambda ready: job.searches(job.precision(ready)), pool, setup, stop.tick
             )
         run_job(job, pool, stop, options.get("on_status") or (lambda status: None))
+        if os.environ.get("BONSMA_MEASURE") != "0":
+            _measure_for_report(job.layout.root, stop)
     result = load_run(job.layout.root)
     result.write_report()
     return result
+
+
+def _measure_for_report(run: Path, stop: StopConditions) -> None:
+    """The run is finished, whatever becomes of this."""
+    try:
+        measure_models(run, stop.tick)
+    except (CommandError, OSError) as error:
+        log.info("The report will lack measured bytes, RAM and latency. %s", error)

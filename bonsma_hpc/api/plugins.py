@@ -102,6 +102,8 @@ def _allowed(given: object, space: Space[Any], settings: SearchSettings) -> Netw
     network = _fitting(given, space.frame_length, space.classes)
     if banned := ", ".join(sorted(space.banned & network.parts)):
         raise BadInput(f"A plug-in's network uses {banned}, which [space] does not allow.")
+    if objection := network.is_within_limits and settings.target_objection(network):
+        raise BadInput(f"A plug-in's network {objection}.")
     if not settings.admits(network):
         sizes = f"{network.parameters:,} parameters and {network.macs:,} MACs"
         bound = "a size cap" if network.is_within_limits else "the limits in docs/networks.md"

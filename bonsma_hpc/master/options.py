@@ -17,7 +17,7 @@ from bonsma_hpc.cluster.defaults import CHECKPOINT_STEPS
 from bonsma_hpc.cluster.watchdog import HANG_SECONDS
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.runs.status import Status
-from bonsma_hpc.settings.names import Algorithm, SpaceKind
+from bonsma_hpc.settings.names import Algorithm, SpaceKind, Target
 
 File = str | os.PathLike[str]
 Data = File | tuple[Any, ...] | Mapping[str, Any]
@@ -156,6 +156,28 @@ class SearchOptions(_RunOptions, total=False):
     generations: Annotated[int | None, Flag("May be raised when resuming.", "search.generations")]
     max_parameters: Annotated[int | None, Flag("Of any network tried.", "search.max_parameters")]
     max_macs: Annotated[int | None, Flag("The same for multiply-accumulates.", "search.max_macs")]
+    target: Annotated[
+        Target | None,
+        Flag("Try only networks that survive int8, and fit its flash and RAM.", "search.target"),
+    ]
+    max_flash: Annotated[
+        int | str | None,
+        Flag(
+            "The target's, for the model. Default: 256kB.",
+            "search.max_flash",
+            parsed_as=str,
+            metavar="SIZE",
+        ),
+    ]
+    max_ram: Annotated[
+        int | str | None,
+        Flag(
+            "The target's, for the arena. Default: 128kB.",
+            "search.max_ram",
+            parsed_as=str,
+            metavar="SIZE",
+        ),
+    ]
     objective: Annotated[
         Literal["parameters", "macs"] | None, Flag("The size to minimise.", "search.objective")
     ]

@@ -130,6 +130,8 @@ def _checked(request: Request, tick: Tick, lines: list[str]) -> Job:
 def _require_a_full_trial(spec: SearchSpec, tick: Tick) -> None:
     """Finds a size cap that no network can meet, and a budget that trains none."""
     if {known.role for known in spec.known_networks} == {"excluded"}:
+        if objection := spec.settings.search.target_objection(spec.known_networks[0].network):
+            raise BadInput(f"No network of --start-from is allowed. The first {objection}.")
         raise BadInput(
             "Every network of --start-from is over a size cap, or outside what [space] allows."
         )

@@ -225,6 +225,8 @@ def _log_known(spec: SearchSpec, known: Known) -> None:
     name = f"{spec}: the known network {known.network.id} ({known.network.parameters:,} parameters)"
     if known.role == "breeds":
         log.info("%s is in the first population", name)
+    elif objection := spec.settings.search.target_objection(known.network):
+        log.warning("%s is left out: it %s", name, objection)
     elif known.role == "excluded":
         log.warning("%s is left out: it is over a size cap, or outside what [space] allows", name)
     else:

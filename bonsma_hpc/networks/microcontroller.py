@@ -1,10 +1,9 @@
-"""What a network's int8 export takes in TFLite Micro, bounded from above without converting it.
+"""What a network's export takes in TFLite Micro, bounded from above without converting it.
 
 The constants are fitted to real exports, and tests/deploy/test_micro.py holds them to those.
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from bonsma_hpc.networks import layers as nets
@@ -24,7 +23,7 @@ _FLOAT = 4
 _FLASH_BASE, _FLASH_AN_OPERATOR, _FLASH_A_CHANNEL = 2500, 200, 36
 _RAM_BASE, _RAM_AN_OPERATOR, _RAM_A_CHANNEL = 1500, 155, 8
 # The runtime leaves gaps between tensors.
-_PACKING = 1.05
+_PACKING = 1.15
 
 _ENDS_OPERATORS = 10
 """Those of the scaling and the softmax."""
@@ -74,15 +73,19 @@ class Memory(NamedTuple):
     """The arena."""
 
 
-@lru_cache(maxsize=256)
-def memory_bound(network: Network) -> Memory:
+def is_recurrent(network: Network) -> bool:
+    """Such a network has no int8 export, and no bound on its memory."""
+    return any(isinstance(node.layer, nets.Lstm | nets.Gru) for node in network.nodes)
+
+
+def memory_bound(network: Network, int8: bool = True) -> Memory:
     operators, channels, constants = _ENDS_OPERATORS, 0, 0
     in_float = _nodes_in_float(network)
     for at, node in enumerate(network.nodes, 1):
         source, footprint = network.footprints[node.inputs[0]].shape, network.footprints[at]
         operators += _operators(node.layer)
         channels += footprint.shape.channels * bool(footprint.parameters)
-        constants += _constant_bytes(node.layer, source, footprint, at in in_float)
+        constants += _constant_bytes(node.layer, source, footprint, at in in_float or not int8)
     flash = _FLASH_BASE + _FLASH_AN_OPERATOR * operators + _FLASH_A_CHANNEL * channels + constants
     records = _RAM_BASE + _RAM_AN_OPERATOR * operators + _RAM_A_CHANNEL * channels
     return Memory(flash, records + round(_PACKING * max(_tensor_bytes(network))))

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from bonsma_hpc.networks.microcontroller import Memory, is_recurrent, memory_bound
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.report.intervals import accuracy_interval
+from bonsma_hpc.runs.export_costs import ExportCost, read_export_costs
 from bonsma_hpc.runs.reader import StoredRun
 from bonsma_hpc.runs.status import FrontMember
 from bonsma_hpc.trials.trial import Assessment, OffsetScore, Score
@@ -21,6 +23,10 @@ class Pick:
     assessment: Assessment | None
     validation_interval: tuple[float, float]
     test_interval: tuple[float, float] | None
+    cost: ExportCost
+    """What was measured of its export: perhaps nothing."""
+    bound: Memory | None
+    """What stands in for that."""
 
     @property
     def relies_on_phase(self) -> bool:
@@ -42,6 +48,7 @@ class ReportedRun(StoredRun):
         self.validation_frames = min(
             settings.training.max_validation_frames or available, available
         )
+        self._costs = read_export_costs(self.layout)
         members = [*self.status.front, *self.status.other_models]
         self.picks = [self._pick(*numbered) for numbered in enumerate(members, 1)]
         self.front = self.picks[: len(self.status.front)]
@@ -67,11 +74,19 @@ class ReportedRun(StoredRun):
     def has_time_shifts(self) -> bool:
         return any(found.by_time_shift for _, found in self.assessed)
 
+    @property
+    def measured_with(self) -> list[str]:
+        return sorted({pick.cost.measured_with for pick in self.picks if pick.cost.measured_with})
+
     def _pick(self, number: int, member: FrontMember) -> Pick:
         trial, test = self.trial_of(member), member.test_accuracy
         assessment = trial.assessment if trial else None
         validated = _independent(trial.validation if trial else None, self.validation_frames)
         tested = _independent(assessment.overall if assessment else None, self.data.split_frames[2])
+        cost = self._costs.get(trial.model.sha256) if trial and trial.model else None
+        bound = None
+        if trial and not is_recurrent(trial.network):
+            bound = memory_bound(trial.network, int8=bool(self.settings.search.target))
         return Pick(
             number,
             member,
@@ -79,6 +94,8 @@ class ReportedRun(StoredRun):
             assessment,
             accuracy_interval(member.validation_accuracy, validated),
             None if test is None else accuracy_interval(test, tested),
+            cost or ExportCost(),
+            bound,
         )
 
 

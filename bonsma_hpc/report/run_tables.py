@@ -19,7 +19,9 @@ def _with_intervals(picks: list[Pick]) -> Rows:
     for pick in picks:
         bounds = (*pick.validation_interval, *(pick.test_interval or (None, None)))
         names = ("validation_low", "validation_high", "test_low", "test_high")
-        yield pick.member.model_dump() | dict(zip(names, bounds, strict=True))
+        cost = pick.cost
+        measured = {"bytes": cost.flash, "ram": cost.arena, "latency": cost.seconds_per_frame}
+        yield pick.member.model_dump() | dict(zip(names, bounds, strict=True)) | measured
 
 
 def _test_scores(run: ReportedRun) -> Rows:

@@ -21,6 +21,7 @@ class Layout:
         self.networks = root / "networks"
         self.outcomes = root / "outcomes"
         self.report = root / "report"
+        self.export_costs = self.report / "export-costs.json"
         self.logs = root / "logs"
 
     def generation(self, number: int) -> Path:

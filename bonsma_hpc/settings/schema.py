@@ -1,12 +1,14 @@
 """The settings that decide a run's answer, and the presets that fill them in."""
 
 import re
+import reprlib
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
+    ByteSize,
     ConfigDict,
     Field,
     TypeAdapter,
@@ -17,9 +19,10 @@ from pydantic import (
 
 from bonsma_hpc.networks.layers import KINDS, Activation
 from bonsma_hpc.networks.limits import MAX_BRANCHES
+from bonsma_hpc.networks.microcontroller import is_recurrent, memory_bound
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.networks.signal_layers import VIEWS
-from bonsma_hpc.settings.names import PLUGIN, Algorithm, SpaceKind
+from bonsma_hpc.settings.names import PLUGIN, Algorithm, SpaceKind, Target
 
 Baseline = Literal["lstm", "resnet", "resnext", "cnn", "ulcnn", "pet-cgdnn"]
 Preset = Literal["fast", "paper"]
@@ -40,6 +43,8 @@ Fraction = Annotated[float, Field(ge=0, le=1, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 NotNegative = Annotated[float, Field(ge=0, strict=True)]
 
+# They leave half of a common Cortex-M4's memory to the runtime's code and the application.
+_BUDGET = {"max_flash": 256_000, "max_ram": 128_000}
 _PARTS = {"activations": get_args(Activation), "views": VIEWS, "layers": KINDS}
 
 
@@ -55,6 +60,16 @@ def _checked(network: Baseline | Network) -> Baseline | Network:
     return network
 
 
+def _bytes_in(typed: Any) -> Any:
+    if not isinstance(typed, str):
+        return typed
+    # ByteSize would read only the start of "1,000 kB" or "64 kB of RAM".
+    if not re.fullmatch(r"\d{1,12}(\.\d{1,6})? *([km]i?b|[kmb])?", typed.strip(), re.IGNORECASE):
+        raise ValueError(f"{reprlib.repr(typed)} is not a size. Write it like 64000, 64kB or 1MiB")
+    return int(TypeAdapter(ByteSize).validate_python(typed.strip()))
+
+
+Bytes = Annotated[Count, BeforeValidator(_bytes_in)]
 GivenNetwork = Annotated[Baseline | Network, AfterValidator(_checked)]
 
 
@@ -72,6 +87,9 @@ class SearchSettings(Section):
     max_parameters: Count = 100_000
     max_macs: Count | None = None
     max_activations: Count = 4096
+    target: Target | None = None
+    max_flash: Bytes | None = None
+    max_ram: Bytes | None = None
     max_work: Positive | None = None
     trials: Annotated[Count, Field(le=10_000)] = 100
     tournament_size: Count = 2
@@ -98,8 +116,17 @@ class SearchSettings(Section):
     screening: Count = 1
     start_from: tuple[GivenNetwork, ...] = ()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in_budget(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and given.get("target")):
+            return given
+        return given | {name: most for name, most in _BUDGET.items() if given.get(name) is None}
+
     @model_validator(mode="after")
     def _check_together(self) -> Self:
+        if not self.target and (self.max_flash or self.max_ram):
+            raise ValueError("max_flash and max_ram need a target: add --target microcontroller")
         if self.tournament_size > self.population:
             raise ValueError("tournament_size must not exceed population")
         if self.mutation_rate_range[0] > self.mutation_rate_range[1]:
@@ -107,12 +134,27 @@ class SearchSettings(Section):
         return self
 
     def admits(self, network: Network) -> bool:
-        """Whether it is within all three size caps, and the limits on any network."""
+        """Whether it is within the size caps and any network's limits, and suits the target."""
         return (
             network.parameters <= self.max_parameters
             and network.macs <= (self.max_macs or network.macs)
             and network.activations <= self.max_activations * network.frame_length
             and network.is_within_limits
+            and not self.target_objection(network)
+        )
+
+    def target_objection(self, network: Network) -> str | None:
+        """Words to follow a network's name. None if it suits the target."""
+        if not (self.max_flash and self.max_ram):
+            return None
+        if is_recurrent(network):
+            return "has an LSTM or a GRU, which cannot be exported in int8"
+        flash, ram = memory_bound(network)
+        if flash <= self.max_flash and ram <= self.max_ram:
+            return None
+        return (
+            f"may take {flash:,} bytes of flash and {ram:,} of RAM, where --max-flash allows "
+            f"{self.max_flash:,} and --max-ram {self.max_ram:,}"
         )
 
 

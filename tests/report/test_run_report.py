@@ -7,7 +7,9 @@ import pytest
 from helpers import bonsma
 from made_up_run import ODD_CLASSES, MadeUpRun, Page, dense_network, finished_search
 
+from bonsma_hpc.networks.microcontroller import memory_bound
 from bonsma_hpc.report.run_report import write_report
+from bonsma_hpc.runs.export_costs import ExportCost, write_export_costs
 from bonsma_hpc.runs.lease import Lease
 from bonsma_hpc.runs.status import Divergence
 from bonsma_hpc.settings.loading import resolve
@@ -155,3 +157,21 @@ def test_the_command_needs_no_home_and_refuses_what_is_no_run(tmp_path):
     assert (done.returncode, done.stdout, done.stderr) == (0, f"{run.root}/report.html\n", "")
     refused = bonsma("report", tmp_path)
     assert refused.returncode == 2 and "not a run folder" in refused.stderr
+
+
+def test_bounds_stand_in_for_bytes_and_ram_until_they_are_measured(tmp_path):
+    run, network = MadeUpRun(tmp_path, network="cnn"), dense_network(2)
+    run.start()
+    run.publish(front=[run.train_in_full(network, 0.8, 450)])
+    flash, ram = memory_bound(network, int8=False)
+
+    def text():
+        return " ".join(Page(write_report(tmp_path)).text.split())
+
+    assert f"≤ {flash:,} ≤ {ram:,} 80.0%" in text() and "report --measure" in text()
+    cost = ExportCost(flash=4321, arena=8765, seconds_per_frame=2e-4, measured_with="an <abacus>")
+    write_export_costs(run.layout, {"": cost})
+    assert "4,321 8,765 0.2 ms 80.0%" in text() and "report --measure" not in text()
+    assert "measured with an <abacus>. That is the host's CPU" in text()
+    write_export_costs(run.layout, {"": ExportCost(refusal="It loses too much.")})
+    assert "Network 1 has no such export. It loses too much." in text()
