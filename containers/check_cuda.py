@@ -7,7 +7,9 @@ Their names are those of the pinned TensorFlow. The driver's libraries come from
 """
 
 import ctypes
+import mmap
 import os
+import struct
 import subprocess
 import sys
 import sysconfig
@@ -22,6 +24,9 @@ FIND_PTXAS = f"_ZN15stream_executor19FindPtxAsExecutable{STRING_VIEW}"
 FIND_LIBDEVICE = f"_ZN3xla3gpu5nvptx13LibDevicePath{STRING_VIEW}"
 STATUS_OK = 1
 ARCHITECTURES = {"V100": 70, "A100": 80, "H100": 90}
+# docs/cluster.md names the driver that this needs: 555, of CUDA 12.5.
+NEWEST_PTX = (8, 5)
+FATBIN_MAGIC, PTX = b"\x50\xed\x55\xba\x01\x00\x10\x00", 1
 
 
 class StringView(ctypes.Structure):
@@ -93,11 +98,57 @@ def check_xla_tools(tensorflow):
             yield report(f"compiling for {card}", ptxas if compiled else None)
 
 
+def kernels_in(library):
+    """For each bundle of kernels: the architectures of its binaries, and its PTX versions."""
+    with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        at = 0
+        while (at := data.find(FATBIN_MAGIC, at)) >= 0:
+            (size,) = struct.unpack_from("<Q", data, at + 8)
+            at, end = at + 16, at + 16 + size
+            binaries, ptx = set(), {}
+            while at < end:
+                kind, header, body, minor, major, number = struct.unpack_from(
+                    "<H2xIQ8xHHI", data, at
+                )
+                if kind == PTX:
+                    ptx[number] = major, minor
+                else:
+                    binaries.add(number)
+                at += header + body
+            yield binaries, ptx
+
+
+def ptx_needed(bundles, architecture):
+    """The newest PTX that a card's driver must compile, () if none, or None if nothing fits.
+
+    A binary runs on later cards of its own generation, and PTX on all later cards.
+    """
+    newest = ()
+    for binaries, ptx in bundles:
+        if not any(architecture // 10 * 10 <= number <= architecture for number in binaries):
+            usable = [version for number, version in ptx.items() if number <= architecture]
+            if not usable:
+                return None
+            newest = max(newest, min(usable))
+    return newest
+
+
+def check_kernels():
+    bundles = list(kernels_in(PACKAGES / "tensorflow" / "libtensorflow_cc.so.2"))
+    for card, number in ARCHITECTURES.items():
+        needed = ptx_needed(bundles, number) if bundles else None
+        good = needed is not None and needed <= NEWEST_PTX
+        how = {None: "none", (): "binaries"}.get(needed) or "PTX {}.{}".format(*needed)
+        print(f"{'ok' if good else 'FAILED':8}kernels for {card}: {how}")
+        yield good
+
+
 def main():
     import tensorflow as tf
 
     library = ctypes.CDLL(str(PACKAGES / "tensorflow" / "libtensorflow_framework.so.2"))
     results = [*check_loaders(library), *check_cudnn_parts(), *check_xla_tools(library)]
+    results += check_kernels()
     cudnn = ctypes.CDLL("libcudnn.so.9").cudnnGetVersion()
     print(f"TensorFlow {tf.__version__}, cuDNN {cudnn}: {sum(results)} of {len(results)} passed")
     return 0 if all(results) else 1
