@@ -57,6 +57,7 @@ class DataFacts(BaseModel):
     split_rules: int = 1
     """The version of `Rules`. This and what follows were not recorded before format 4."""
     has_unequal_classes: bool = False
+    window_frames: int = 0
     test_recordings: tuple[int, ...] | None = None
     """For each class, where recordings are known or frames overlap."""
     overlapping_frames: int = 0
@@ -69,7 +70,8 @@ class DataFacts(BaseModel):
 
     def recipes(self, settings: Settings, precision: Precision) -> Recipes:
         shape = self.frame_length, self.split_frames[0]
-        return Recipes(settings, *shape, self.symmetries, precision, self.has_unequal_classes)
+        sampling = self.has_unequal_classes, self.window_frames
+        return Recipes(settings, *shape, self.symmetries, precision, *sampling)
 
 
 class RunRecord(BaseModel):

@@ -23,6 +23,7 @@ from bonsma_hpc.logs import Log
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.record import DataFacts, SeparateTest, require_same_data, require_same_test
 from bonsma_hpc.settings.schema import DataSettings, Settings, Symmetry
+from bonsma_hpc.trials.windows import window_frames
 
 Split = NDArray[np.uint8]
 
@@ -117,6 +118,7 @@ def _facts(
         split_sha256=division.sha256,
         split_rules=Rules.version,
         has_unequal_classes=bool(np.ptp(counts, axis=0).any()),
+        window_frames=window_frames(dataset.frames, dataset.frame_length),
         test_recordings=division.test_recordings,
         overlapping_frames=division.overlapping_frames,
         split_by_time=division.split_by_time,

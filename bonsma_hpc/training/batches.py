@@ -1,6 +1,7 @@
 """The batch for each step: a function of the seed and the step, so a training resumes exactly."""
 
 import math
+import mmap
 from dataclasses import dataclass, replace
 from types import EllipsisType
 
@@ -11,12 +12,15 @@ from bonsma_hpc.keys import generator_for
 from bonsma_hpc.settings.schema import Symmetry
 from bonsma_hpc.trials.scoring import Marks
 from bonsma_hpc.trials.trial import Recipe
+from bonsma_hpc.trials.windows import shuffled_in_windows, stretch_frames
 
 Frames = NDArray[np.float32]
 Labels = NDArray[np.int32]
 Places = NDArray[np.intp]
 
 _NOISE_RANGE_DB = 23
+# Linux may read no more than this for one request.
+_READ_AHEAD_BYTES = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,17 @@ class Part:
 
     def frames(self, places: Places) -> Frames:
         return self.all_frames[self.rows[places]]
+
+    def read_ahead(self, first: int, count: int) -> None:
+        """Have the kernel fetch neighbouring frames together, and not a page at a time."""
+        frames, rows = self.all_frames, self.rows[first : first + count]
+        if isinstance(mapped := frames.base, mmap.mmap):
+            offset = frames.ctypes.data - np.frombuffer(mapped, np.uint8).ctypes.data
+            # A whole recording of another split may lie between two of the rows.
+            span = rows[0], min(rows[-1] + 1, rows[0] + 2 * count)
+            start, stop = (offset + int(row) * frames.strides[0] for row in span)
+            for at in range(start - start % mmap.PAGESIZE, stop, _READ_AHEAD_BYTES):
+                mapped.madvise(mmap.MADV_WILLNEED, at, min(_READ_AHEAD_BYTES, stop - at))
 
     def labels(self, places: Places | EllipsisType = ...) -> Labels:
         return self.all_labels[self.rows[places]]
@@ -71,6 +86,7 @@ class Batches:
     """Shuffles afresh in each epoch, whose last batch is filled up from its first."""
 
     def __init__(self, train: Part, recipe: Recipe) -> None:
+        self._train = train
         self._frames = frames = len(train)
         self._frame_length = train.all_frames.shape[1]
         self._classes = train.by_class() if train.is_balanced else None
@@ -78,16 +94,31 @@ class Batches:
         self._steps_per_epoch = math.ceil(frames / recipe.batch_size)
         self._epoch = -1
         self._order = np.empty((0, 0), np.intp)
+        self._stretches_read: set[int] = set()
 
     def places(self, step: int) -> Places:
         recipe = self._recipe
         epoch, place = divmod(step, self._steps_per_epoch)
         if epoch != self._epoch:
             rng = generator_for(recipe.seed, "order", epoch)
-            shuffled = rng.permutation(self._places_of_epoch(rng))
+            places = self._places_of_epoch(rng)
+            if recipe.window_frames:
+                shuffled = shuffled_in_windows(places, recipe.window_frames, rng)
+            else:
+                shuffled = rng.permutation(places)
             self._order = np.resize(shuffled, (self._steps_per_epoch, recipe.batch_size))
             self._epoch = epoch
+            self._stretches_read.clear()
         return np.asarray(self._order[place])
+
+    def frames(self, places: Places) -> Frames:
+        if self._recipe.window_frames:
+            size = stretch_frames(self._recipe.window_frames)
+            unread = set((places // size).ravel().tolist()) - self._stretches_read
+            for stretch in sorted(unread):
+                self._train.read_ahead(stretch * size, size)
+            self._stretches_read |= unread
+        return self._train.frames(places)
 
     def _places_of_epoch(self, rng: np.random.Generator) -> Places:
         """Where classes are balanced, a rare one's frames repeat and a common one's take turns."""

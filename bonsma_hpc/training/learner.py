@@ -72,7 +72,7 @@ class Learner:
         }
         batches |= {name: np.stack([draw[name] for draw in draws]) for name in draws[0]}
         if self._resident is None:
-            batches["frames"] = self._train.frames(places)
+            batches["frames"] = self._batches.frames(places)
         else:
             batches["places"] = places.astype(np.int32)
         padded = {name: _pad(column) for name, column in batches.items()}

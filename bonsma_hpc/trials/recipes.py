@@ -23,6 +23,7 @@ class Recipes:
     symmetries: tuple[Symmetry, ...]
     precision: Precision
     has_unequal_classes: bool = False
+    window_frames: int = 0
     origin: Origin | None = None
 
     @property
@@ -74,6 +75,7 @@ class Recipes:
             frequency_offset=training.frequency_offset if unlocked else 0.0,
             added_noise=training.added_noise if training.augment else 0.0,
             balance_classes=self.has_unequal_classes,
+            window_frames=self.window_frames,
             validate_every=epoch if training.validate_each_epoch else occasionally,
             max_validation_frames=training.max_validation_frames,
             precision=self.precision,

@@ -53,6 +53,8 @@ class Recipe(BaseModel):
     """And gets white noise of up to this times its power."""
     balance_classes: bool = False
     """The classes are unequal in the data, and count equally in the batches and in every score."""
+    window_frames: int = 0
+    """Large data is shuffled, and read, in windows of this many frames. 0 for all at once."""
     validate_every: int = 0
     """Steps between validations, besides the one at the end. The best one counts."""
     max_validation_frames: int = 0

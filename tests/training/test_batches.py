@@ -1,3 +1,5 @@
+import mmap
+
 import numpy as np
 import pytest
 
@@ -91,3 +93,30 @@ def test_added_noise_follows_each_frame_s_own_power():
     draws = Batches(Part(frames, np.zeros(400, int), np.arange(400)), recipe).draws(0)
     powers = np.square(np.asarray(augmented(frames, draws)) / frames - 1).mean(axis=(1, 2))
     np.testing.assert_allclose([powers.min(), powers.max()], [0.5 / 200, 0.5], rtol=0.15)
+
+
+class RecordingMap(mmap.mmap):
+    def madvise(self, option, start, length):
+        super().madvise(option, start, length)
+        self.advised[start : start + length] += 1
+
+
+def test_large_data_is_read_ahead_a_window_at_a_time():
+    frames, offset, window = 80_000, 100, 8192
+    mapped = RecordingMap(-1, offset + frames * 1024)
+    mapped.advised = np.zeros(len(mapped), np.uint8)
+    stored = np.ndarray((frames, 128, 2), np.float32, mapped, offset)
+    stored[:, 0, 0] = np.arange(frames)
+    rows = np.flatnonzero(np.arange(frames) % 5)
+    recipe = Recipe(seed=0, steps=1, batch_size=64, learning_rate=1, window_frames=window)
+    batches = Batches(Part(stored, np.zeros(frames, int), rows), recipe)
+    places = np.stack([batches.places(step) for step in range(100)])
+    np.testing.assert_array_equal(batches.frames(places)[..., 0, 0], rows[places])
+    advised = mapped.advised[offset:].reshape(frames, 1024)
+    assert advised[rows[places]].all()
+    assert advised.any(axis=1).sum() < 2.5 * window
+    before = advised.sum()
+    batches.frames(places)
+    assert advised.sum() == before
+    resumed = Batches(Part(stored, np.zeros(frames, int), rows), recipe)
+    np.testing.assert_array_equal(resumed.places(99), places[99])
