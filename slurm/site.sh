@@ -25,4 +25,4 @@
 : "${BONSMA_MAX_IDLE_RESTARTS:=3}"
 
 # If ranks on different nodes cannot reach each other, name the network that joins them.
-# export FI_PROVIDER=${FI_PROVIDER:-tcp} FI_TCP_IFACE=${FI_TCP_IFACE:-ib0}
+# export FI_PROVIDER=tcp FI_TCP_IFACE=${FI_TCP_IFACE:-ib0}

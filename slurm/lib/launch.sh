@@ -1,17 +1,9 @@
 # shellcheck shell=bash
-# Part of search.sh: lay out the ranks, start them and watch over them.
-# shellcheck disable=SC2034,SC2154  # variables are shared with search.sh
+# Part of job.sh: start the ranks and watch over them.
+# shellcheck disable=SC2034,SC2154  # variables are shared with job.sh
 
 # The master stops within about 15 s, and the warning of the time limit comes 60 s ahead.
 STOP_SECONDS=40
-
-mounts=() gpus=0
-
-# bind_path PATH [ro]: show PATH in the container. Unlike --bind, --mount can quote , and :
-bind_path() {
-    local quoted=${1//\"/\"\"}
-    mounts+=(--mount "type=bind,\"src=$quoted\",\"dst=$quoted\"${2:+,$2}")
-}
 
 check_site() {
     local name
@@ -105,49 +97,13 @@ whole_node_srun() {
     fi
     unset SLURM_NTASKS SLURM_NPROCS SLURM_DISTRIBUTION SLURM_EXACT SLURM_GPU_BIND SLURM_TRES_BIND \
         SRUN_CPUS_PER_TASK "${!SLURM_CPUS_PER_@}" "${!SLURM_GPUS_PER_@}" "${!SLURM_NTASKS_PER_@}" \
-        SLURM_TRES_PER_TASK
+        SLURM_TRES_PER_TASK "${!SLURM_MEM_PER_@}"
     exec srun --export=ALL --overcommit --cpu-bind=none --kill-on-bad-exit "$@"
-}
-
-# Sets hosts to each rank's node, and gpus. Nodes may differ, so each is asked what it has.
-lay_out_ranks() {
-    local answers=$job_dir/nodes node cpus devices count layout='' place=0
-    # shellcheck disable=SC2016  # expanded on each node
-    supervise whole_node_srun --mpi=none --nodes="$SLURM_JOB_NUM_NODES" \
-        --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 sh -c 'mkdir -p -- "$0" &&
-        echo "node $SLURM_NODEID $SLURMD_NODENAME $SLURM_CPUS_ON_NODE $SLURM_STEP_GPUS"' \
-        "$local_dir" >"$answers" || return
-
-    local -a tasks=() ids
-    # A lone task is no room for a worker, and is how -c is usually asked for.
-    if ((${SLURM_NTASKS:-${SLURM_NTASKS_PER_NODE:-1}} > 1)); then
-        for count in ${SLURM_TASKS_PER_NODE//,/ }; do # such as 3(x2),1
-            [[ $count =~ ^([0-9]+)(\(x([0-9]+)\))?$ ]]
-            for _ in $(seq "${BASH_REMATCH[3]:-1}"); do tasks+=("${BASH_REMATCH[1]}"); done
-        done
-    fi
-
-    hosts=()
-    while read -r _ place node cpus devices; do
-        IFS=, read -ra ids <<<"$devices"
-        gpus=$((gpus + ${#ids[@]}))
-        if ((${#ids[@]})); then
-            count=$((${#ids[@]} + (place == 0)))
-        else
-            count=${tasks[place]:-$((cpus + (place == 0)))}
-        fi
-        for _ in $(seq "$count"); do hosts+=("$node"); done
-        layout+=", $count on $node"
-    done < <(grep '^node ' -- "$answers" | sort -k2,2n)
-    say "${#hosts[@]} ranks for $gpus GPUs: ${layout#, }"
-    if [[ ${SLURM_GPUS_PER_NODE:-} && ${SLURM_GPUS_PER_NODE##*:} != "$SLURM_GPUS_ON_NODE" ]]; then
-        say "--gpus-per-node lost to the script's default --gres; add --gres=none next time"
-    fi
 }
 
 # run_ranks ARGUMENT...: run bonsma on every rank.
 run_ranks() {
-    bonsma_command "BONSMA_JOB_DIR=$job_dir" "BONSMA_RANKS=${#hosts[@]}"
+    bonsma_command "BONSMA_JOB_DIR=$job_dir" "BONSMA_RANKS=${#hosts[@]}" "${gpu_choice[@]}"
     supervise whole_node_srun --mpi="$BONSMA_MPI" --ntasks="${#hosts[@]}" --distribution=arbitrary \
         --nodelist="$(IFS=, && echo "${hosts[*]}")" "${bonsma[@]}" "$@"
 }

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Part of search.sh: decide whether the job goes on, and arrange that it does.
-# shellcheck disable=SC2154  # variables are shared with search.sh
+# Part of job.sh: decide whether the job goes on, and arrange that it does.
+# shellcheck disable=SC2154  # variables are shared with job.sh
 
 # Starts are counted before they run, so that one that takes its node down counts too.
 count_start() {
@@ -17,26 +17,12 @@ give_up_if_idle() {
         finish 1 "giving up after $idle_starts starts in a row without progress; the last: $1"
 }
 
-# field NAME: its value in the job's record, or nothing if it is not set.
-field() {
-    local value='[^[:space:]]*'
-    # These may hold spaces, and end their line.
-    [[ $1 != @(JobName|Comment|StdOut|StdErr) ]] || value=$'[^\n]*[^[:space:]]'
-    [[ $record =~ [[:space:]]$1=($value) && ${BASH_REMATCH[1]} != @("(null)"|None|N/A) ]] &&
-        printf '%s' "${BASH_REMATCH[1]}"
-}
-
 # Sets job_state to running, preempted (in its grace time), requeued, ended or cancelled.
 # TERM comes for all of them, and Slurm shows the last three alike as COMPLETING.
 read_job_state() {
-    local attempt
     # Slurm may send TERM to our children too, and one that died would give a wrong answer.
     trap '' TERM
-    for attempt in {1..10}; do
-        record=$(scontrol show job "$job") && break
-        ((attempt < 10)) || finish 1 "Slurm does not answer; submit again to resume"
-        sleep "$attempt"
-    done
+    read_record
     if (($(field Restarts) > ${SLURM_RESTART_COUNT:-0})); then
         job_state=requeued
     elif [[ $(field JobState) == RUNNING ]]; then
@@ -96,20 +82,42 @@ submit_successor() {
         value=$(field "${pair#*:}")
         [[ -z $value ]] || flags+=("--${pair%:*}=$value")
     done
+    # With both --nodes=1 and --ntasks=1, Slurm ignores --mincpus.
+    [[ ${SLURM_NTASKS:-} != 1 || -n ${SLURM_GPUS_PER_TASK:-} ]] || unset SLURM_NTASKS
     for pair in nodes:JOB_NUM_NODES ntasks:NTASKS ntasks-per-node:NTASKS_PER_NODE \
-        cpus-per-task:CPUS_PER_TASK cpus-per-gpu:CPUS_PER_GPU mem:MEM_PER_NODE \
-        mem-per-cpu:MEM_PER_CPU gpus:GPUS gpus-per-task:GPUS_PER_TASK array:ARRAY_TASK_ID; do
+        cpus-per-task:CPUS_PER_TASK cpus-per-gpu:CPUS_PER_GPU gpus:GPUS \
+        gpus-per-task:GPUS_PER_TASK array:ARRAY_TASK_ID; do
         name=SLURM_${pair#*:}
         [[ -z ${!name:-} ]] || flags+=("--${pair%:*}=${!name}")
     done
     # Shown as gres:gpu:2, gres/gpu:2 or gres/gpu=2, depending on the version.
     value=$(field TresPerNode | sed -E 's#gres[:/]##g; s/=/:/g')
-    flags+=("--gres=${value:-none}")
-    [[ $(field OverSubscribe) != NO ]] || flags+=(--exclusive)
+    if header_asks_for_gpus; then
+        flags+=("--gres=${value:-none}")
+    elif [[ -n ${SLURM_GPUS_PER_NODE:-} ]]; then
+        flags+=("--gpus-per-node=$SLURM_GPUS_PER_NODE")
+    elif [[ -n $value ]]; then
+        flags+=("--gres=$value")
+    fi
+    # Up to Slurm 25.11, OverSubscribe tells. From 26.05 it is NO for an ordinary job too.
+    value=$(field Exclusive)
+    [[ -n $value ]] || value=$(field OverSubscribe | sed 's/^NO$/NODE/')
+    case $value in
+    NODE) flags+=(--exclusive) ;;
+    USER | MCS | TOPO) flags+=("--exclusive=${value,,}") ;;
+    esac
+
+    local memory=()
+    for pair in mem:NODE mem-per-cpu:CPU mem-per-gpu:GPU; do
+        name=SLURM_MEM_PER_${pair#*:}
+        [[ -z ${!name:-} ]] || memory=("--${pair%:*}=${!name}")
+    done
 
     # What describes this job would be taken to describe the next.
     for name in "${!SLURM_@}" "${!SLURMD_@}" CUDA_VISIBLE_DEVICES; do
         [[ $name == SLURM_CONF* ]] || unset "$name"
     done
-    sbatch "${flags[@]}" "$script" "${submitted[@]}"
+    # The memory may be the default of a site that forbids asking for any.
+    sbatch "${flags[@]}" "${memory[@]}" "$script" "${submitted[@]}" ||
+        { ((${#memory[@]})) && sbatch "${flags[@]}" "$script" "${submitted[@]}"; }
 }

@@ -13,6 +13,7 @@ import psutil
 from cluster_image import CHECKOUT, run
 
 SCRIPT = CHECKOUT / "slurm" / "search.sh"
+BARE_SCRIPT = SCRIPT.with_name("bare.sh")
 BONSMA = (sys.executable, "-I", "-m", "bonsma_hpc")
 ONE_WORKER = ("--gres=gpu:1",)
 WORKER_ON_EACH_NODE = ("--nodes=2", "--gres=gpu:1")
@@ -29,6 +30,26 @@ batch_size = 32
 steps = 20
 networks = 2
 """
+
+# Notes where it runs. The first start on a run folder waits, deaf to TERM if $DEAF is set,
+# until it is asked to stop; later ones are done at once.
+STUB = """\
+#!/bin/bash
+shift 3
+if [[ $1 == data ]]; then echo "$*" >"$3"; exit; fi
+echo "$(hostname):$CUDA_VISIBLE_DEVICES" >"$2/rank-$SLURM_PROCID"
+((SLURM_PROCID == 0)) || exit 0
+echo "$*" >>"$2/starts"
+status=0
+if [[ $WAIT && $(wc -l <"$2/starts") == 1 ]]; then
+    [[ -z $DEAF ]] || trap '' TERM
+    touch "$BONSMA_JOB_DIR/progress"
+    until [[ -e $BONSMA_JOB_DIR/stop ]]; do sleep 0.2; done
+    status=75
+fi
+echo "$status" >"$BONSMA_JOB_DIR/verdict"
+"""
+SEARCH = "run", "--data", "stub"
 
 # Only there to end a test that would otherwise hang.
 _PATIENCE_SECONDS = 400
@@ -75,9 +96,22 @@ class Slurm:
         environment = self.environment | {name: str(value) for name, value in variables.items()}
         return run(*command, env=environment, cwd=self.folder)
 
-    def submit(self, flags, *arguments, **variables) -> "Job":
-        output = self("sbatch", "--parsable", *flags, SCRIPT, *arguments, **variables)
+    def submit(self, flags, *arguments, script=SCRIPT, **variables) -> "Job":
+        output = self("sbatch", "--parsable", *flags, script, *arguments, **variables)
         return Job(self, output.strip())
+
+    def install(self, name: str, text: str, folder: Path | None = None) -> Path:
+        """Write a program, by default ahead of all others on the PATH."""
+        if folder is None:
+            (folder := self.folder / "bin").mkdir(exist_ok=True)
+            self.environment["PATH"] = f"{folder}:{self.environment['PATH']}"
+        (folder / name).write_text(text)
+        (folder / name).chmod(0o755)
+        return folder / name
+
+    def stub_ranks(self) -> str:
+        """Where each rank of the stub ran, and the GPUs that it saw."""
+        return " ".join(note.read_text().strip() for note in sorted(self.folder.glob("run/rank-*")))
 
     def preempt_everything(self) -> None:
         self("sbatch", "-p", "urgent", "--nodes=2", "--exclusive", "-o", "/dev/null", "--wrap=true")
@@ -163,3 +197,9 @@ class Job:
         assert trainers
         for trainer in trainers:
             trainer.suspend()
+
+
+def waiting_job(slurm: Slurm, *flags, **variables) -> Job:
+    job = slurm.submit(flags, *SEARCH, WAIT=1, **variables)
+    job.wait_for_file("progress")
+    return job

@@ -5,10 +5,13 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from cluster_harness import BONSMA, TINY_SETTINGS, Slurm, wait_until
+from cluster_harness import BONSMA, STUB, TINY_SETTINGS, Slurm, wait_until
 from cluster_image import PATH, ROOT_ENVIRONMENT, cpu_image, run
 
 TESTBED = Path(__file__).with_name("slurm-testbed")
+TESTBED_ENVIRONMENT = ROOT_ENVIRONMENT | {
+    name: value for name, value in os.environ.items() if name.startswith("TESTBED_")
+}
 
 
 @pytest.fixture(scope="session")
@@ -23,14 +26,14 @@ def scratch():
 
 @pytest.fixture(scope="session")
 def testbed(scratch):
-    """Two nodes with two fake GPUs each. Yields the environment in which to use them."""
+    """Yields the environment in which to use the cluster that slurm-testbed describes."""
     folder = scratch / "slurm"
-    exports = run(TESTBED, "up", folder, env=ROOT_ENVIRONMENT)
+    exports = run(TESTBED, "up", folder, env=TESTBED_ENVIRONMENT)
     try:
         listing = run("bash", "-c", f"{exports}\nenv -0", env=ROOT_ENVIRONMENT)
         yield dict(entry.split("=", 1) for entry in listing.split("\0") if entry)
     finally:
-        run(TESTBED, "down", folder, env=ROOT_ENVIRONMENT)
+        run(TESTBED, "down", folder, env=TESTBED_ENVIRONMENT)
 
 
 @pytest.fixture
@@ -43,6 +46,18 @@ def slurm(testbed, scratch):
     wait_until(lambda: not [slurm("scancel", job) for job in slurm.queue()], "the queue is empty")
     for log in sorted(folder.glob("slurm-*.out")):
         print(f"--- {log.name}\n{log.read_text()}")
+
+
+@pytest.fixture
+def power(testbed, scratch):
+    """Call it with "crash" or "boot", and a node."""
+    return lambda what, node: run(TESTBED, what, scratch / "slurm", node, env=TESTBED_ENVIRONMENT)
+
+
+@pytest.fixture
+def stub(slurm):
+    """A few lines of shell in Python's place."""
+    slurm.environment["BONSMA_PYTHON"] = str(slurm.install("stub", STUB, slurm.folder))
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Real searches under real Slurm, without a container, meeting one fault each."""
 
 import json
+import os
 import sysconfig
 
 import pytest
@@ -48,6 +49,23 @@ def test_it_goes_on_after_losing_a_rank(slurm, folder, tiny, uninterrupted):
     job.ranks()[-1].kill()
     assert job.outcome() == ("COMPLETED", 0, 1)
     assert_same_outcome(folder, uninterrupted)
+
+
+@pytest.mark.parametrize("node", ["n1", "n2"], ids=["the master's", "a worker's"])
+def test_it_goes_on_after_a_node_dies(slurm, power, folder, tiny, uninterrupted, node):
+    job = slurm.submit(WORKER_ON_EACH_NODE, folder, *tiny)
+    job.hold_midway()
+    power("crash", node)
+    power("boot", node)
+    assert job.outcome() == ("COMPLETED", 0, 1)
+    assert_same_outcome(folder, uninterrupted)
+
+
+@pytest.mark.skipif(not os.environ.get("TESTBED_CGROUPS"), reason="needs TESTBED_CGROUPS=1")
+def test_too_little_memory_ends_the_job_with_advice(slurm, folder, tiny):
+    job = slurm.submit([*ONE_WORKER, "--mem=400M"], folder, *tiny)
+    assert job.outcome()[:2] == ("FAILED", 1)
+    assert "--mem" in job.log.partition("giving up")[2]
 
 
 def test_a_silent_step_is_killed_and_the_search_goes_on(slurm, folder, tiny, uninterrupted):

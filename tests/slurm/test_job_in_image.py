@@ -1,8 +1,10 @@
 """The real script, in the image built from the real Apptainerfile."""
 
+import json
 import re
 import shutil
 
+import numpy as np
 import pytest
 from cluster_harness import (
     ONE_WORKER,
@@ -86,6 +88,81 @@ def test_a_study_and_a_training_are_submitted_like_a_search(slurm, data, uninter
     (alone,) = results(slurm.folder / "trained")
     assert alone["key"] in {result["key"] for result in results(slurm.folder / "study")}
     assert network.stem in (slurm.folder / "study/report/table-3.csv").read_text()
+
+
+def write_capture(path, seed, phases):
+    rng = np.random.default_rng(seed)
+    symbols = np.exp(2j * np.pi * rng.integers(phases, size=4096) / phases).repeat(4)
+    noise = rng.normal(0, 0.05, (len(symbols), 2)) @ [1, 1j]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (symbols + noise).astype(np.complex64).tofile(path)
+
+
+@pytest.mark.slow
+def test_a_model_is_fine_tuned_on_captures_that_are_links(slurm, uninterrupted_in_image):
+    here = slurm.folder
+    for day in range(3):
+        write_capture(here / f"captures/BPSK/{day}.cfile", day, 2)
+        write_capture(here / f"lustre/old/four/{day}.cfile", 10 + day, 4)
+    write_capture(here / "store/blob", 20, 2)
+    (here / "scratch").symlink_to("lustre")
+    (here / "captures/QPSK").symlink_to(here / "scratch/old/four")
+    (here / "index").mkdir()
+    (here / "index/latest").symlink_to("../store/blob")
+    (here / "captures/BPSK/3.cfile").symlink_to("../../index/latest")
+    model = uninterrupted_in_image / status(uninterrupted_in_image)["front"][-1]["model"]
+
+    options = "--data", "captures", "--steps", "20", "--device", "cpu"
+    origins = {"of-run": uninterrupted_in_image, "of-model": model}
+    jobs = [
+        slurm.submit(ONE_WORKER, "--train", name, *options, f"--from={origin}")
+        for name, origin in origins.items()
+    ]
+    for name, job in zip(origins, jobs, strict=True):
+        assert job.outcome() == ("COMPLETED", 0, 0)
+        facts = json.loads((here / name / "run.json").read_text())["data"]
+        assert facts["classes"] == ["BPSK", "QPSK"]
+        assert facts["frames"] * facts["frame_length"] == 7 * 4096 * 4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sees_home", [False, True])
+def test_links_are_followed_through_a_link_in_the_home_folder(slurm, image, sees_home):
+    home, far = slurm.folder / "home", slurm.folder / "lustre"
+    for file in (far / "class/a", far / "files/b", far / "files/b.sigmf-meta"):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(file.name)
+    (home / "data").mkdir(parents=True)
+    links = {"../scratch": far, "class": home / "scratch/class", "b": "../scratch/files/b"}
+    for name, target in (links | {"root": "/", "loop": "loop", "up": ".."}).items():
+        (home / "data" / name).symlink_to(target)
+    code = 'source "$0"; bind_input "$1"; apptainer exec "${mounts[@]}" "${@:2}"'
+    command = "bash", "-c", code, CHECKOUT / "slurm/lib/arguments.sh"
+    read = *[f"--bind={home}"] * sees_home, image, "cat"
+    assert slurm(*command, home / "data", *read, home / "data/class/a", home / "data/b") == "ab"
+    assert slurm(*command, far / "files/b", *read, far / "files/b.sigmf-meta") == "b.sigmf-meta"
+
+
+@pytest.mark.slow
+def test_a_search_starts_from_a_run_and_a_file(slurm, tiny, uninterrupted_in_image):
+    network = next((uninterrupted_in_image / "networks").iterdir())
+    (slurm.folder / "kept").mkdir()
+    shutil.copy(network, slurm.folder / "kept/found.json")
+    shutil.copytree(uninterrupted_in_image, slurm.folder / "earlier")
+    sources = "--start-from", "earlier", "--start-from=kept/found.json"
+    job = slurm.submit(ONE_WORKER, "run", *tiny, *sources, "--final-steps=0")
+    assert job.outcome() == ("COMPLETED", 0, 0)
+    assert (slurm.folder / "run/networks" / network.name).exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("inherited", "used"), [("verbs", "tcp,sockets"), ("", "tcp,sockets"), ("tcp", "tcp")]
+)
+def test_mpi_starts_whatever_network_the_host_names(slurm, image, inherited, used):
+    code = "import os; from mpi4py import MPI; print(os.environ['FI_PROVIDER'])"
+    command = "srun", "--mpi=pmi2", "-n2", "apptainer", "exec", image, "python", "-c", code
+    assert slurm(*command, FI_PROVIDER=inherited).split() == [used] * 2
 
 
 def test_the_pins_cover_all_that_is_installed(image):

@@ -1,37 +1,14 @@
 """The script's own decisions, under real Slurm, with a few lines of shell in Python's place."""
 
 import pytest
-from cluster_harness import ONE_WORKER, SCRIPT, Job
+from cluster_harness import ONE_WORKER, SCRIPT, SEARCH, Job, waiting_job
 
-pytestmark = [pytest.mark.cluster, pytest.mark.xdist_group("cluster"), pytest.mark.slow]
-
-# Notes where it runs. The first start on a run folder waits, deaf to TERM if $DEAF is set,
-# until it is asked to stop; later ones are done at once.
-STUB = """\
-#!/bin/bash
-shift 3
-if [[ $1 == data ]]; then echo "$*" >"$3"; exit; fi
-echo "$(hostname):$CUDA_VISIBLE_DEVICES" >"$2/rank-$SLURM_PROCID"
-((SLURM_PROCID == 0)) || exit 0
-echo "$*" >>"$2/starts"
-status=0
-if [[ $WAIT && $(wc -l <"$2/starts") == 1 ]]; then
-    [[ -z $DEAF ]] || trap '' TERM
-    touch "$BONSMA_JOB_DIR/progress"
-    until [[ -e $BONSMA_JOB_DIR/stop ]]; do sleep 0.2; done
-    status=75
-fi
-echo "$status" >"$BONSMA_JOB_DIR/verdict"
-"""
-SEARCH = "run", "--data", "stub"
-
-
-@pytest.fixture(autouse=True)
-def stub(slurm):
-    path = slurm.folder / "stub"
-    path.write_text(STUB)
-    path.chmod(0o755)
-    slurm.environment["BONSMA_PYTHON"] = str(path)
+pytestmark = [
+    pytest.mark.cluster,
+    pytest.mark.xdist_group("cluster"),
+    pytest.mark.slow,
+    pytest.mark.usefixtures("stub"),
+]
 
 
 @pytest.fixture
@@ -41,29 +18,23 @@ def no_grace_time(slurm):
     slurm("scontrol", "update", "PartitionName=main", "GraceTime=10")
 
 
-def waiting_job(slurm, *flags, **variables) -> Job:
-    job = slurm.submit(flags, *SEARCH, WAIT=1, **variables)
-    job.wait_for_file("progress")
-    return job
-
-
 @pytest.mark.parametrize(
     ("flags", "ranks"),
     [
         ("", "n1:0,1 n1:0,1 n1:0,1"),
+        ("--gpus=4", "n1:0,1 n1:0,1 n1:0,1 n2:0,1 n2:0,1"),
         ("-n5 --time=10", "n1:0,1 n1:0,1 n1:0,1"),
         ("-N2 --gres=gpu:1 --ntasks-per-node=3 -c2", "n1:0 n1:0 n2:0"),
         ("-N2 --gres=none --gpus=3", "n1:0,1 n1:0,1 n1:0,1 n2:0"),
-        ("-N2 --gres=none --gpus-per-task=1 -n3", "n1:0,1 n1:0,1 n1:0,1 n2:0"),
-        ("-N2 --gres=none --ntasks-per-node=2", "n1: n1: n2: n2:"),
+        ("-N2 --gres=none --gpus-per-task=1 -n3 --mincpus=1", "n1:0,1 n1:0,1 n1:0,1 n2:0"),
+        ("-N2 --gres=none --ntasks-per-node=2 --mincpus=1", "n1: n1: n2: n2:"),
         ("-N2 --gres=none --mincpus=2", "n1: n1: n1: n2: n2:"),
         ("--gres=none -n1 -c2 --mincpus=1", "n1: n1: n1:"),
     ],
 )
 def test_ranks_follow_the_allocation(slurm, flags, ranks):
     assert slurm.submit(flags.split(), *SEARCH).outcome() == ("COMPLETED", 0, 0)
-    notes = sorted((slurm.folder / "run").glob("rank-*"))
-    assert [note.read_text().strip() for note in notes] == ranks.split()
+    assert slurm.stub_ranks() == ranks
 
 
 def test_without_arguments_it_runs_the_papers_search_on_generated_data(slurm):
