@@ -97,6 +97,9 @@ class Subject:
             scales_input=scale_input,
         )
         frames = rng.standard_normal((140, network.frame_length, 2), np.float32)
+        if settled:  # Noise alone pools to one value, and a norm would magnify the rounding in it.
+            turns = rng.uniform(-0.3, 0.3, (140, 1)) * np.arange(network.frame_length)
+            frames += rng.uniform(0, 4, (140, 1, 1)) * np.stack([np.cos(turns), np.sin(turns)], -1)
         # Like a coarse converter's: samples on the axes, and zeros of both signs.
         frames[::2] = frames[::2].round()
         frames *= amplitude

@@ -7,12 +7,12 @@ from typing import Literal, get_args, get_origin
 import numpy as np
 import pytest
 import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from subjects import CLASSES, NETWORKS, Subject, of_layers
 
 from bonsma_hpc.algorithms.registry import space_for
 from bonsma_hpc.algorithms.size_limit import SizeLimit
 from bonsma_hpc.deploy import micro, micro_rewrites
-from bonsma_hpc.deploy.runtimes import open_model
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.networks import layers as nets
 from bonsma_hpc.networks.baselines import BASELINES
@@ -56,7 +56,7 @@ def assert_within(bound, needs):
 
 
 def assert_runs_in_micro(network, folder):
-    """In the arena that export gives: float32 as it was trained, and int8 as well as in LiteRT.
+    """In the arena that export gives: float32 as it was trained, and int8 as in LiteRT.
 
     The search's bound on the memory must hold too.
     """
@@ -74,12 +74,13 @@ def assert_runs_in_micro(network, folder):
     assert needs.fault is None
     assert_within(memory_bound(network), needs)
     found = in_micro(folder / "int8.tflite", needs.run.arena, frames)
-    usual = open_model(folder / "int8.tflite").probabilities(frames)
-    rounding = np.abs(usual - expected)
-    assert np.abs(found - expected).mean() <= 1.5 * rounding.mean() + 1e-4
-    second, first = np.sort(usual)[:, -2:].T
-    clear = first - second > 4 * rounding.max()
-    assert (found.argmax(axis=1) == usual.argmax(axis=1))[clear].all()
+    # LiteRT's fast kernels round in another way.
+    reference = OpResolverType.BUILTIN_REF
+    litert = Interpreter(str(folder / "int8.tflite"), experimental_op_resolver_type=reference)
+    classify = litert.get_signature_runner()
+    usual = np.concatenate([classify(frames=frame[None])["probabilities"] for frame in frames])
+    assert np.abs(found - usual).mean() < 1e-3
+    assert found.argmax(axis=1).tolist() == usual.argmax(axis=1).tolist()
 
 
 @pytest.mark.parametrize("name", NETWORKS)
