@@ -57,8 +57,8 @@ def draw_samples(trained: Trained, data: Path | None, test_data: Path | None) ->
         cause = str(error).partition("\n")[0]
         failure = BadInput if data else DataNotFound
         raise failure(f"{cause}\nGive the data that the run was made with as --data.") from error
-    training = _choose(split == TRAIN, _CALIBRATION_FRAMES)
-    validation = _choose(split == VALIDATION, _CHECK_FRAMES)
+    training = _choose_every_class(split == TRAIN, dataset.labels, _CALIBRATION_FRAMES)
+    validation = _choose_every_class(split == VALIDATION, dataset.labels, _CHECK_FRAMES)
     fitted = None if trained.about.screen else _fit(trained.file, dataset, split)
     frames = _read(dataset, training), _read(dataset, validation)
     return Samples(*frames, dataset.labels[validation], fitted)
@@ -103,6 +103,17 @@ def _find(recorded: str, run: Path, option: str) -> Path:
 
 def _choose(allowed: NDArray[np.bool_], most: int) -> NDArray[np.int64]:
     return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(allowed))[:most])
+
+
+def _choose_every_class(
+    allowed: NDArray[np.bool_], labels: NDArray[np.int64], most: int
+) -> NDArray[np.int64]:
+    """At random, but a rare class gets half of an equal share, or all that it has."""
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(allowed))
+    classes, is_spare = labels[rows], np.ones(len(rows), bool)
+    for label in (present := np.unique(classes)):
+        is_spare[np.flatnonzero(classes == label)[: math.ceil(most / len(present) / 2)]] = False
+    return np.sort(rows[np.argsort(is_spare, kind="stable")[:most]])
 
 
 def _read(dataset: DataSet, indices: NDArray[np.int64]) -> Floats:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bonsma_hpc.deploy.runtimes import Classifier, Floats
 from bonsma_hpc.errors import BadInput, CommandError
+from bonsma_hpc.trials.scoring import Marks, score
 
 # Rounding gives about 1e-6, and a wrong layer far more.
 FLOAT_TOLERANCE = 1e-3
@@ -24,7 +25,10 @@ class Agreement:
     largest_difference: float
     """In any probability."""
     accuracies: tuple[float, float] | None
-    """Of the trained model and of the exported one, if the frames have labels."""
+    """Of the trained model and of the exported one, if the frames have labels.
+
+    Each class counts equally.
+    """
 
 
 def compare(
@@ -43,8 +47,12 @@ def compare(
         largest_difference=float(np.abs(found - expected).max()),
         accuracies=None
         if labels is None
-        else (float(np.mean(before == labels)), float(np.mean(after == labels))),
+        else (_accuracy(before, labels), _accuracy(after, labels)),
     )
+
+
+def _accuracy(predicted: NDArray[np.int64], labels: NDArray[np.int64]) -> float:
+    return score(Marks(predicted == labels, labels)).accuracy
 
 
 def require_faithful(agreement: Agreement, int8: bool) -> None:
