@@ -12,7 +12,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from bonsma_hpc.cluster.placement import Host
+from bonsma_hpc.cluster.host import Host
 from bonsma_hpc.cluster.trainer_handle import trainer_environment
 
 # Some of a trainer's environment takes effect only when a process starts.

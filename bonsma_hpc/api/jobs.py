@@ -12,6 +12,7 @@ from bonsma_hpc.api.choices import Command, check_keywords, read_request
 from bonsma_hpc.api.fine_tuning import origin_of
 from bonsma_hpc.api.results import FoundNetwork, Run, load_run
 from bonsma_hpc.cluster.launch import as_master, make_pool
+from bonsma_hpc.cluster.placement import count_devices
 from bonsma_hpc.deploy.measuring import measure_models
 from bonsma_hpc.errors import BadInput, CommandError
 from bonsma_hpc.logs import Log
@@ -174,23 +175,23 @@ def _run(
         sharing = job.settings.training.threads, chosen["trainers_per_gpu"]
         pool = make_pool(chosen["device"], chosen["workers"], stop.tick, *sharing)
         require_room_for_trainers(pool.slots)
-        warn_of_idle_workers(job.searches(), len(pool.slots), stop.tick)
+        warn_of_idle_workers(job.searches(), count_devices(pool.slots), stop.tick)
         if dry_run:
-            setup = job.pool_setup(None)
+            setup, tick = job.pool_setup(None), stop.tick
             return estimate(
-                lambda ready: job.searches(job.precision(ready)), pool, setup, stop.tick
+                lambda ready: job.searches(job.precision(ready, tick)), pool, setup, tick
             )
         run_job(job, pool, stop, options.get("on_status") or (lambda status: None))
-        if os.environ.get("BONSMA_MEASURE") != "0":
-            _measure_for_report(job.layout.root, stop)
+        measure_for_report(job.layout.root, stop)
     result = load_run(job.layout.root)
     result.write_report()
     return result
 
 
-def _measure_for_report(run: Path, stop: StopConditions) -> None:
+def measure_for_report(run: Path, stop: StopConditions) -> None:
     """The run is finished, whatever becomes of this."""
     try:
-        measure_models(run, stop.tick)
+        if os.environ.get("BONSMA_MEASURE") != "0":
+            measure_models(run, stop.tick)
     except (CommandError, OSError) as error:
         log.info("The report will lack measured bytes, RAM and latency. %s", error)

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from bonsma_hpc.api.arrays import as_path
-from bonsma_hpc.cluster.trainer_handle import python_running, trainer_environment
+from bonsma_hpc.cluster.host import python_running
+from bonsma_hpc.cluster.trainer_handle import trainer_environment
 from bonsma_hpc.deploy.export import Exported
 from bonsma_hpc.deploy.trained import trained_network
 from bonsma_hpc.errors import BadInput, CommandError

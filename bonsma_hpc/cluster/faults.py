@@ -1,11 +1,12 @@
 """How the scheduler tells a broken worker from an impossible trial, and what it then advises."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from bonsma_hpc.cluster.placement import Slot
 from bonsma_hpc.trials.messages import Fault, Ready
-from bonsma_hpc.trials.trial import Trial
+from bonsma_hpc.trials.trial import Result, Trial
 
 ATTEMPTS = 3
 _BY_CAUSE = {
@@ -17,6 +18,9 @@ _BY_CAUSE = {
     "hang": "If a step can rightly take that long, raise --hang-time; then run the command again.",
 }
 _OTHERWISE = "See logs/trainer-*.log in the run folder, try other nodes, and run the command again."
+# For the newest GPUs, TensorFlow has some kernels only as PTX 8.5, which the driver must compile.
+# If it cannot, launching such a kernel finds an invalid handle.
+_OLD_DRIVER, _FIRST_DRIVER = re.compile("PTX|unsupported toolchain|INVALID_HANDLE"), 555
 
 
 @dataclass(eq=False)
@@ -24,6 +28,8 @@ class TrainerState:
     """A slot and the state of the trainer in it."""
 
     slot: Slot
+    memory_share: float
+    """Of its GPU, as its process was started."""
     ready: Ready | None = None
     starting: bool = True
     task: "Task | None" = None
@@ -49,6 +55,12 @@ class Task:
     trial: Trial
     rank: tuple[int, float]
     """Of its batch. The lowest goes first."""
+    on_result: Callable[[Trial, Result, Slot], None]
+    compiled: bool = False
+    """If a GPU takes it."""
+    only_timed: bool = False
+    may_fail: bool = False
+    """It tries out a way to train, and is dropped if that does not work."""
     step: int = 0
     failures: list[FailedAttempt] = field(default_factory=list)
     """Since it last saved a checkpoint."""
@@ -82,8 +94,17 @@ def cannot_start(slot: Slot, fault: Fault) -> str:
         return f"A test step failed for {slot}: {fault.detail}.\n{_BY_CAUSE['memory']}"
     if not slot.on_gpu:
         return f"No worker can run a test step. Last fault, {slot}: {fault.detail}.\n{_OTHERWISE}"
+    remedy = "Use the GPU image (or install the cuda extra)"
+    if (
+        _OLD_DRIVER.search(fault.detail)
+        and int((fault.driver or "0").split(".")[0]) < _FIRST_DRIVER
+    ):
+        remedy = (
+            f"This GPU needs NVIDIA driver {_FIRST_DRIVER} or newer, and the node has "
+            f"{fault.driver or 'an older one'}. Ask the site to upgrade it, choose an older GPU"
+        )
     return (
         f"A test step failed on GPU {slot.gpu} of {slot.host}: {fault.detail}.\n"
-        "Use the GPU image (or install the cuda extra), or avoid the node with sbatch --exclude. "
+        f"{remedy}, or avoid the node with sbatch --exclude. "
         "To train on CPUs instead, pass --device cpu."
     )

@@ -10,10 +10,11 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from bonsma_hpc.cluster.defaults import STOP_SIGNALS
+from bonsma_hpc.cluster.host import Host
 from bonsma_hpc.cluster.local import LocalPool
 from bonsma_hpc.cluster.mpi import MpiPool, gather_slots
 from bonsma_hpc.cluster.mpi_world import MASTER, Quit, World, promised_ranks
-from bonsma_hpc.cluster.placement import Device, Host, place_locally, share_gpus
+from bonsma_hpc.cluster.placement import Device, place_locally, share_gpus
 from bonsma_hpc.cluster.pool import Pool, Tick
 from bonsma_hpc.cluster.worker import Worker
 from bonsma_hpc.errors import Stopped, WorkerExit
@@ -45,17 +46,23 @@ def as_master() -> Iterator[None]:
 
 
 def make_pool(
-    device: Device, workers: int | None, tick: Tick, threads: int = 1, trainers_per_gpu: int = 1
+    device: Device,
+    workers: int | None,
+    tick: Tick,
+    threads: int = 1,
+    trainers_per_gpu: int | None = None,
 ) -> Pool:
     if world := World.joined:
         if (workers or 1) > 1:
             log.info("Ignoring --workers: every rank but the first is a worker")
+            workers = None
         slots = gather_slots(world, device, tick)
     else:
         slots = place_locally(Host.here(), device, workers, threads)
     for slot in slots:
         log.info("%s", slot.describe())
-    slots = share_gpus(slots, trainers_per_gpu)
+    # Whoever counts the trainers gets no more than that.
+    slots = share_gpus(slots, trainers_per_gpu or (1 if workers else None), threads)
     return MpiPool(world, slots) if world else LocalPool(slots)
 
 

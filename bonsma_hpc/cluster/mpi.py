@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from bonsma_hpc.cluster.host import Host
 from bonsma_hpc.cluster.mpi_world import World
-from bonsma_hpc.cluster.placement import Device, Host, Slot, place_ranks
+from bonsma_hpc.cluster.placement import Device, Slot, place_ranks
 from bonsma_hpc.cluster.pool import PoolSetup, Tick
 from bonsma_hpc.cluster.watchdog import HANG_SECONDS, Watchdog
 from bonsma_hpc.errors import CommandError, Stopped

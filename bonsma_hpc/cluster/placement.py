@@ -1,30 +1,20 @@
-"""Which worker gets which GPU."""
+"""Which worker gets which GPU, and how many trainers share it."""
 
-import os
-import socket
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal
 
-from bonsma_hpc.cores import usable_cores
+from bonsma_hpc.cluster.host import Host
 from bonsma_hpc.errors import BadInput
 
 Device = Literal["auto", "gpu", "cpu"]
 
-
-@dataclass(frozen=True)
-class Host:
-    """A node, as one process sees it."""
-
-    name: str
-    gpus: tuple[str, ...]
-    cores: int
-
-    @classmethod
-    def here(cls) -> "Host":
-        return cls(socket.gethostname(), _visible_gpus(), usable_cores())
+# Estimates. A trainer on a CPU holds 0.5 GB at first, and CUDA's libraries come on top of that.
+_HOST_BYTES_PER_TRAINER = _HOST_BYTES_RESERVED = 2 * 10**9
+# A fifth of this is left for the trainer's CUDA context.
+_GPU_BYTES_PER_TRAINER = 25 * 10**8
+_MOST_TRAINERS_PER_GPU = 8
 
 
 @dataclass(frozen=True)
@@ -38,6 +28,10 @@ class Slot:
     place: int = 0
     """Among the trainers of its worker."""
     memory_share: float = 1.0
+    cores: float = 1.0
+    """Its worker's share of the job's."""
+    room: int = 1
+    """The trainers that its GPU's memory holds, and its worker's share of the job's."""
 
     @property
     def gpu(self) -> str | None:
@@ -48,8 +42,12 @@ class Slot:
         """Slots with the same device compete for its memory."""
         return self.host, self.gpu
 
+    @property
+    def number(self) -> str:
+        return f"{self.worker}.{self.place}" if self.place else str(self.worker)
+
     def __str__(self) -> str:
-        return f"worker {self.worker}{f'.{self.place}' if self.place else ''} on {self.host}"
+        return f"worker {self.number} on {self.host}"
 
     def describe(self) -> str:
         if self.allotted_gpu is None:
@@ -59,20 +57,11 @@ class Slot:
         )
 
 
-def _visible_gpus() -> tuple[str, ...]:
-    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if listed is not None:
-        entries = (entry.strip() for entry in listed.split(","))
-        return tuple(entry for entry in entries if entry not in ("", "-1", "NoDevFiles"))
-    if "SLURM_JOB_ID" in os.environ:
-        return ()  # Any GPU on this node belongs to another job.
-    return tuple(str(index) for index, _ in enumerate(Path("/dev").glob("nvidia[0-9]*")))
-
-
 def place_ranks(hosts: Sequence[Host], device: Device) -> list[Slot]:
     """Slots for ranks 1 and up. Each takes a GPU that it can see and no neighbour has taken."""
     on_gpu = _use_gpus(hosts, device)
     neighbours = Counter(host.name for host in hosts)
+    bound_together = Counter((host.name, host.first_core) for host in hosts)
     slots: list[Slot] = []
     for worker, host in enumerate(hosts, 1):
         taken = {slot.allotted_gpu for slot in slots if slot.host == host.name}
@@ -83,16 +72,31 @@ def place_ranks(hosts: Sequence[Host], device: Device) -> list[Slot]:
                 f"{len(host.gpus)} GPUs. Start one rank for each GPU and one more for the "
                 "master, as slurm/search.sh does, or pass --device cpu."
             )
-        slots.append(Slot(worker, host.name, gpu, on_gpu))
+        cores = host.cores / bound_together[host.name, host.first_core]
+        room = _room(host, neighbours[host.name])
+        slots.append(Slot(worker, host.name, gpu, on_gpu, cores=cores, room=room))
     return slots
 
 
 def place_locally(host: Host, device: Device, workers: int | None, threads: int) -> list[Slot]:
-    """Slots without a launcher. Trainers share GPUs only if more are asked for than there are."""
+    """Slots without a launcher: one for each GPU, or else core, unless `workers` says."""
     on_gpu = _use_gpus([host], device)
     gpus = host.gpus or (None,)
     count = workers or (len(gpus) if on_gpu else max(1, host.cores // threads))
-    return [Slot(at + 1, host.name, gpus[at % len(gpus)], on_gpu) for at in range(count)]
+    cores, room = host.cores / count, _room(host, count)
+    return [
+        Slot(at + 1, host.name, gpus[at % len(gpus)], on_gpu, cores=cores, room=room)
+        for at in range(count)
+    ]
+
+
+def _room(host: Host, workers: int) -> int:
+    on_device = (
+        gpu.memory_bytes // _GPU_BYTES_PER_TRAINER if gpu.is_shareable else 1
+        for gpu in host.gpu_facts
+    )
+    on_host = (host.memory_bytes - _HOST_BYTES_RESERVED) // (workers * _HOST_BYTES_PER_TRAINER)
+    return max(1, min(on_host, min(on_device, default=1)))
 
 
 def _use_gpus(hosts: Sequence[Host], device: Device) -> bool:
@@ -101,14 +105,22 @@ def _use_gpus(hosts: Sequence[Host], device: Device) -> bool:
         raise BadInput(
             "--device gpu was given, but no GPU is visible. Under Slurm, ask for one with --gres."
         )
+    if device == "auto" and (idle := [host.name for host in hosts if host.has_withheld_gpus]):
+        raise BadInput(
+            f"{idle[0]} has GPUs, but Slurm gave this job none. Ask for them, set "
+            "CUDA_VISIBLE_DEVICES if the node is all yours, or pass --device cpu."
+        )
     return found and device != "cpu"
 
 
-def share_gpus(slots: Sequence[Slot], trainers_per_gpu: int) -> list[Slot]:
-    """Multiply the slots on GPUs, and divide each GPU's memory among those on it."""
-    places = [
-        replace(s, place=at) for s in slots for at in range(trainers_per_gpu if s.on_gpu else 1)
-    ]
+def share_gpus(slots: Sequence[Slot], trainers_per_gpu: int | None, threads: int = 1) -> list[Slot]:
+    """Multiply the slots on GPUs, by default as far as they fit, and divide each GPU's memory."""
+
+    def count(slot: Slot) -> int:
+        fitting = min(max(1, int(slot.cores // threads)), slot.room, _MOST_TRAINERS_PER_GPU)
+        return (trainers_per_gpu or fitting) if slot.on_gpu else 1
+
+    places = [replace(slot, place=at) for slot in slots for at in range(count(slot))]
     company = Counter(slot.device for slot in places)
     return [replace(s, memory_share=1 / company[s.device]) if s.on_gpu else s for s in places]
 

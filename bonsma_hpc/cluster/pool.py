@@ -33,6 +33,9 @@ class PoolSetup:
     threads: int = 1
     checkpoint_steps: int = CHECKPOINT_STEPS
     hang_seconds: float = HANG_SECONDS
+    compile_from: int | None = None
+    """On a GPU, a training of this many steps or more is compiled."""
+    emulates_bfloat16: bool = False
 
 
 class Pool(Protocol):

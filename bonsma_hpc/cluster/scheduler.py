@@ -1,6 +1,8 @@
 """Hands trials to trainers, and sees each one through whatever faults it meets."""
 
-from collections.abc import Callable
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
 
 from bonsma_hpc.cluster.faults import (
     ATTEMPTS,
@@ -15,7 +17,9 @@ from bonsma_hpc.cluster.pool import Pool, PoolSetup, Tick
 from bonsma_hpc.cluster.watchdog import Watchdog
 from bonsma_hpc.errors import OUT_OF_SPACE_REMEDY, CommandError, Stopped
 from bonsma_hpc.logs import Log
+from bonsma_hpc.networks.layers import Gru, Lstm
 from bonsma_hpc.trials.messages import (
+    Dismiss,
     Done,
     Fault,
     Pause,
@@ -43,9 +47,11 @@ class Scheduler:
     ) -> None:
         self._pool = pool
         self._on_result, self._on_fault, self._on_checkpoint = on_result, on_fault, on_checkpoint
-        self._trainers = {slot: TrainerState(slot) for slot in pool.slots}
+        self._trainers = {slot: TrainerState(slot, slot.memory_share) for slot in pool.slots}
         self._waiting: list[Task] = []
         self._pausing = False
+        self._compile_from: int | None = None
+        self._failed_compiles = 0
 
     @property
     def workers(self) -> int:
@@ -59,19 +65,47 @@ class Scheduler:
     def steps_taken(self) -> dict[str, int]:
         return {t.task.trial.key: t.task.step for t in self._trainers.values() if t.task}
 
+    @property
+    def ready(self) -> dict[Slot, Ready]:
+        return {slot: trainer.ready for slot, trainer in self._trainers.items() if trainer.ready}
+
     def start_trainers(self, setup: PoolSetup, tick: Tick) -> dict[Slot, Ready]:
+        self._compile_from = setup.compile_from
         self._pool.start(setup, tick)
         while any(trainer.starting for trainer in self._trainers.values()):
             tick()
             self.advance()
-        return {slot: trainer.ready for slot, trainer in self._trainers.items() if trainer.ready}
+        return self.ready
 
     def submit(self, trials: list[Trial], seconds: Callable[[Trial], float], wave: int = 0) -> None:
         """Within a wave the longest go first, so that it does not end with one worker busy."""
         batch = sorted(trials, key=seconds, reverse=True)
         rank = wave, -seconds(batch[0]) if batch else 0.0
-        self._waiting += (Task(trial, rank) for trial in batch)
+        self._waiting += (Task(t, rank, self._on_result, self.would_compile(t)) for t in batch)
         self._waiting.sort(key=lambda task: task.rank)
+
+    def would_compile(self, trial: Trial) -> bool:
+        """Not a recurrent layer: on a GPU Keras takes cuDNN's, which XLA cannot compile."""
+        is_recurrent = any(isinstance(node.layer, Gru | Lstm) for node in trial.network.nodes)
+        return trial.recipe.steps >= (self._compile_from or math.inf) and not is_recurrent
+
+    def time(
+        self, trials: Iterable[tuple[Trial, bool]], tick: Tick, may_fail: bool = False
+    ) -> list[tuple[Trial, Result]]:
+        """Train these now, each compiled or not, and keep nothing but how long they took."""
+        timed: list[tuple[Trial, Result]] = []
+
+        def note(trial: Trial, result: Result, slot: Slot) -> None:
+            timed.append((trial, result))
+
+        self._waiting += (
+            Task(trial, (0, 0.0), note, compiled, only_timed=True, may_fail=may_fail)
+            for trial, compiled in trials
+        )
+        while self.tasks:
+            tick()
+            self.advance()
+        return timed
 
     def advance(self) -> None:
         self._dispatch()
@@ -92,6 +126,9 @@ class Scheduler:
         self._pausing = False
 
     def _dispatch(self) -> None:
+        for idle in (t for t in self._trainers.values() if not (t.task or t.starting)):
+            if idle.memory_share < self._due_share(idle):
+                self._restart(idle)
         reserved = {t.slot.device for t in self._trainers.values() if t.task and t.task.alone}
         for task in list(self._waiting):
             free = [t for t in self._trainers.values() if not (t.task or t.slot.device in reserved)]
@@ -101,8 +138,11 @@ class Scheduler:
             suitable = (t for t in free if not (untried and task.failed_in(t)))
             # One that must be alone waits for the trainer that is being restarted for it.
             usable = [t for t in suitable if not t.starting or (task.alone and t.uncapped)]
+            load = Counter(t.slot.device for t in self._trainers.values() if t.task and t.slot.gpu)
             trainer = max(
-                usable, key=lambda t: (t.uncapped, t.slot.host not in task.hosts), default=None
+                usable,
+                key=lambda t: (t.uncapped, t.slot.host not in task.hosts, -load[t.slot.device]),
+                default=None,
             )
             if trainer and task.alone:
                 reserved.add(trainer.slot.device)
@@ -110,7 +150,13 @@ class Scheduler:
             if trainer:
                 self._waiting.remove(task)
                 trainer.task, trainer.holds_memory = task, True
-                self._pool.send(trainer.slot, Train(trial=task.trial))
+                # On a CPU, XLA would change the last bits of a result.
+                task.compiled &= trainer.slot.on_gpu and self._failed_compiles < ATTEMPTS
+                order = Train(trial=task.trial, compiled=task.compiled, only_timed=task.only_timed)
+                self._pool.send(trainer.slot, order)
+
+    def _due_share(self, trainer: TrainerState) -> float:
+        return 1 / (1 + len(self._neighbours(trainer))) if trainer.slot.on_gpu else 1.0
 
     def _neighbours(self, trainer: TrainerState) -> list[TrainerState]:
         return [
@@ -127,7 +173,7 @@ class Scheduler:
                 self._restart(other)
         if any(other.task for other in others):
             return False
-        if trainer.slot.memory_share < 1 and not trainer.uncapped:
+        if trainer.memory_share < 1:
             self._restart(trainer, whole_device=True)
         return not trainer.starting
 
@@ -143,10 +189,19 @@ class Scheduler:
                     self._on_checkpoint()
             case Paused():
                 trainer.task = None
+            case Done() if task and task.compiled and report.result.diverged:
+                # Only the plain kernels' word counts against a network.
+                trainer.task, task.compiled = None, False
+                if report.worn or trainer.uncapped:
+                    self._restart(trainer)
+                if not task.may_fail:
+                    self._requeue(task)
             case Done() if task:
+                if task.compiled:
+                    self._failed_compiles = 0
                 trainer.task, trainer.strikes = None, 0
                 trainer.successes += 1
-                self._on_result(task.trial, report.result, trainer.slot)
+                task.on_result(task.trial, report.result, trainer.slot)
                 if report.worn or trainer.uncapped:
                     self._restart(trainer)
                 self._blame(task, innocent=trainer)
@@ -161,22 +216,66 @@ class Scheduler:
         if fault.cause == "storage":
             raise CommandError(f"The disk is full: {fault.detail}. {OUT_OF_SPACE_REMEDY}")
         self._on_fault(task.trial if task else None, fault, trainer.slot)
-        trainer.failed_starts += trainer.starting
-        if fault.cause == "lost" or trainer.failed_starts >= ATTEMPTS:
-            if trainer.slot.on_gpu and not trainer.ready and fault.cause != "lost":
-                raise CommandError(cannot_start(trainer.slot, fault))
-            self._retire(trainer, fault)
+        is_shared = bool(self._neighbours(trainer))
+        could_crowd = fault.cause == "memory" or (trainer.starting and fault.cause != "lost")
+        has_made_room = could_crowd and self._make_room(trainer, bool(task and task.alone))
+        if trainer.slot in self._trainers:
+            trainer.failed_starts += trainer.starting and not (trainer.slot.on_gpu and is_shared)
+            self._replace(trainer, fault)
+        if not task or fault.cause == "lost":
+            self._requeue(task)
+        elif task.may_fail and fault.cause != "memory":
+            return
+        elif task.compiled and not task.may_fail:
+            self._stop_compiling(task)
         else:
-            self._restart(trainer)
-        if task and not self._pausing:
-            if fault.cause != "lost":
-                shared = self._neighbours(trainer) and not task.alone
-                was_fair = not (fault.cause == "memory" and shared)
+            was_fair = not (fault.cause == "memory" and is_shared and not task.alone)
+            if not has_made_room:
                 task.failures.append(FailedAttempt(trainer, fault, trainer.successes, was_fair))
-                task.alone |= fault.cause == "memory" or len(task.failures) >= ATTEMPTS - 1
-            if task.is_hopeless(self._trainers.values()):
+            task.alone |= fault.cause == "memory" or len(task.failures) >= ATTEMPTS - 1
+            if not task.is_hopeless(self._trainers.values()):
+                self._requeue(task)
+            elif not task.may_fail:
                 raise CommandError(cannot_train(task.trial, trainer.slot, fault))
+
+    def _requeue(self, task: Task | None) -> None:
+        if task and not self._pausing:
             self._waiting.insert(0, task)
+
+    def _replace(self, trainer: TrainerState, fault: Fault) -> None:
+        if fault.cause != "lost" and trainer.failed_starts < ATTEMPTS:
+            self._restart(trainer)
+        elif trainer.slot.on_gpu and not trainer.ready and fault.cause != "lost":
+            raise CommandError(cannot_start(trainer.slot, fault))
+        else:
+            self._retire(trainer, fault)
+
+    def _stop_compiling(self, task: Task) -> None:
+        task.compiled = False
+        self._failed_compiles += 1
+        log.warning("%s is trained again without compiling", task.trial.network.id)
+        if self._failed_compiles == ATTEMPTS:
+            log.warning("Compiling keeps failing, and the job goes on without it")
+        self._requeue(task)
+
+    def _make_room(self, failed: TrainerState, was_alone: bool) -> bool:
+        """Halve the trainers on its GPU, or if it had that to itself, on each GPU of its node."""
+        if not failed.slot.on_gpu or failed.memory_share < self._due_share(failed):
+            return False  # Room has been made since it started.
+        was_alone |= not (failed.starting or self._neighbours(failed))
+        before, near = self.workers, [s for s in self._trainers if s.host == failed.slot.host]
+        for device in {slot.device for slot in near} if was_alone else {failed.slot.device}:
+            company = [self._trainers[slot] for slot in near if slot.device == device]
+            # Those with the least to lose go.
+            company.sort(key=lambda t: (t is not failed, t.task.step if t.task else -t.starting))
+            for trainer in company[: len(company) // 2]:
+                self._requeue(trainer.task)
+                self._pool.send(trainer.slot, Dismiss())
+                del self._trainers[trainer.slot]
+            if len(company) > 1:
+                left = len(company) - len(company) // 2
+                log.warning("Trainers on GPU %s of %s from now on: %d", *device[::-1], left)
+        return self.workers < before
 
     def _blame(self, finished: Task, innocent: TrainerState) -> None:
         fair = {failure.trainer: failure.fault for failure in finished.failures if failure.was_fair}
@@ -184,14 +283,14 @@ class Scheduler:
             if trainer is not innocent and trainer.slot in self._trainers:
                 trainer.strikes += 1
                 if trainer.strikes >= ATTEMPTS:
-                    if trainer.task and not self._pausing:
-                        self._waiting.insert(0, trainer.task)
-                    self._restart(trainer)
+                    self._requeue(trainer.task)
+                    self._pool.send(trainer.slot, Dismiss())
                     self._retire(trainer, fault)
 
     def _restart(self, trainer: TrainerState, whole_device: bool = False) -> None:
         trainer.starting, trainer.holds_memory, trainer.uncapped = True, False, whole_device
-        self._pool.send(trainer.slot, Restart(whole_device=whole_device))
+        trainer.memory_share = 1.0 if whole_device else self._due_share(trainer)
+        self._pool.send(trainer.slot, Restart(memory_share=trainer.memory_share))
 
     def _retire(self, trainer: TrainerState, fault: Fault) -> None:
         del self._trainers[trainer.slot]

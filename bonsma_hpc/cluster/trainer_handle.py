@@ -3,11 +3,11 @@
 import os
 import signal
 import subprocess
-import sys
 import tempfile
 from contextlib import suppress
 from typing import IO
 
+from bonsma_hpc.cluster.host import driver_version, python_running
 from bonsma_hpc.cluster.placement import Slot
 from bonsma_hpc.cluster.pool import PoolSetup
 from bonsma_hpc.cluster.watchdog import Watchdog
@@ -15,6 +15,7 @@ from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.trials.messages import (
     REPORTS,
     USABLE_GPU_MEMORY,
+    Dismiss,
     Fault,
     FrameSource,
     Launch,
@@ -29,6 +30,7 @@ _LAUNCHER_VARIABLES = ("PMI_", "PMIX_", "OMPI_", "PRTE_", "HYDRA_", "HYDI_", "MP
 # Importing TensorFlow from a busy shared file system can take minutes.
 _START_SECONDS = 300.0
 _DEATH_SECONDS = 5.0
+_XLA_TUNING = "--xla_gpu_autotune_level"
 
 
 class TrainerHandle:
@@ -43,6 +45,7 @@ class TrainerHandle:
             source=source,
             run_folder=setup.run_folder,
             checkpoint_steps=setup.checkpoint_steps,
+            emulates_bfloat16=setup.emulates_bfloat16,
         )
         self._log = _open_log(slot, setup)
         self._process: subprocess.Popen[bytes] | None = None
@@ -53,8 +56,10 @@ class TrainerHandle:
     def send(self, order: Order) -> None:
         if isinstance(order, Restart):
             self._kill()
-            self._launch.memory_share = 1.0 if order.whole_device else self._slot.memory_share
+            self._launch.memory_share = order.memory_share
             self._start()
+        elif isinstance(order, Dismiss):
+            self._kill()
         elif self._process and self._process.stdin:
             if isinstance(order, Train):
                 self._expect_word_within(self._hang_seconds)
@@ -78,6 +83,7 @@ class TrainerHandle:
         elif self._patience and self._watchdog.exceeds(self._patience):
             reports.append(Fault(cause="hang", detail=f"no step for {self._patience:.0f} s"))
         if reports and isinstance(reports[-1], Fault):
+            reports[-1].driver = driver_version()
             self._kill()
         return reports
 
@@ -126,12 +132,7 @@ class TrainerHandle:
 def _open_log(slot: Slot, setup: PoolSetup) -> IO[bytes]:
     if setup.run_folder is None:
         return tempfile.TemporaryFile("a+b", buffering=0)
-    return (Layout(setup.run_folder).logs / f"trainer-{slot.worker}.log").open("a+b", 0)
-
-
-def python_running(module: str) -> list[str]:
-    """Without the working folder on its path, where a user's file could shadow a library."""
-    return [sys.executable, "-I" if sys.flags.isolated else "-P", "-m", module]
+    return (Layout(setup.run_folder).logs / f"trainer-{slot.number}.log").open("a+b", 0)
 
 
 def trainer_environment(gpu: str | None, memory_share: float = 1.0) -> dict[str, str]:
@@ -143,6 +144,11 @@ def trainer_environment(gpu: str | None, memory_share: float = 1.0) -> dict[str,
         "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
         "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
     }
+    if gpu is not None:
+        # Timing every algorithm for each new shape pays in a long training, and a search has none.
+        defaults["TF_CUDNN_USE_AUTOTUNE"] = "0"
+        if _XLA_TUNING not in (flags := inherited.get("XLA_FLAGS", "")):
+            inherited["XLA_FLAGS"] = f"{_XLA_TUNING}=0 {flags}".strip()
     fixed = {
         "CUDA_VISIBLE_DEVICES": "-1" if gpu is None else gpu,
         # TensorFlow leaves oneDNN off on CPUs without AVX-512, where it is faster too.

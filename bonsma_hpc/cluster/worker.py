@@ -6,9 +6,10 @@ from collections import deque
 from contextlib import ExitStack, closing
 from typing import Any, NoReturn
 
+from bonsma_hpc.cluster.host import Host
 from bonsma_hpc.cluster.mpi import ALIVE_SECONDS, Alive, Assignment, Unfit
 from bonsma_hpc.cluster.mpi_world import MASTER, Quit, World
-from bonsma_hpc.cluster.placement import Host, Slot
+from bonsma_hpc.cluster.placement import Slot
 from bonsma_hpc.cluster.pool import SplitData
 from bonsma_hpc.cluster.staging import StagedFrames, choose_site
 from bonsma_hpc.cluster.trainer_handle import TrainerHandle

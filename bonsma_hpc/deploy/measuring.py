@@ -6,7 +6,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bonsma_hpc.cluster.trainer_handle import python_running, trainer_environment
+from bonsma_hpc.cluster.host import python_running
+from bonsma_hpc.cluster.trainer_handle import trainer_environment
 from bonsma_hpc.deploy.formats import usable_format
 from bonsma_hpc.errors import CommandError
 from bonsma_hpc.logs import Log

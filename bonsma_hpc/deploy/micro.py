@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from bonsma_hpc.cluster.trainer_handle import python_running
+from bonsma_hpc.cluster.host import python_running
 from bonsma_hpc.deploy.check import FLOAT_TOLERANCE
 from bonsma_hpc.deploy.runtimes import Classifier, Floats
 

@@ -28,6 +28,7 @@ class Evaluator:
         self.scheduler = Scheduler(pool, self._on_result, self._on_fault, script.note_progress)
         self._setup, self._writer, self._tick = setup, writer, tick
         self._ready: list[Ready] = []
+        self._has_warned = False
         self._awaited: dict[SearchRun, set[str]] = {}
 
     def start_trainers(self) -> list[Ready]:
@@ -76,11 +77,13 @@ class Evaluator:
             self._script.beat()  # A tick would count a mere replay as work.
 
     def _submit(self, trials: Sequence[Trial], wave: int) -> None:
-        has_bfloat16 = all(trainer.bfloat16 for trainer in self.start_trainers())
-        if trials[0].recipe.precision == "bfloat16" and not has_bfloat16:
+        lacking = [trainer for trainer in self.start_trainers() if not trainer.bfloat16]
+        if trials[0].recipe.precision == "bfloat16" and lacking and not self._has_warned:
+            self._has_warned = True
+            is_emulated = self._setup.emulates_bfloat16 and not lacking[0].on_gpu
+            instead = "emulates it, slowly" if is_emulated else "trains in float32 instead"
             log.warning(
-                "This run trains in bfloat16, which some of these workers can only emulate, "
-                "slowly. Resume it on the kind of hardware that it began on."
+                "This run is in bfloat16. %s lacks it, and %s", lacking[0].hardware, instead
             )
         queued = {task.trial.key for task in self.scheduler.tasks}
         self.scheduler.submit([t for t in trials if t.key not in queued], self.costs.seconds, wave)

@@ -60,7 +60,8 @@ class Master:
         if hours and hours != writer.gpu_hours_cap:  # Without `hours`, the run's last cap stands.
             writer.record(CapSet(hours=hours))
         cap, costs = writer.gpu_hours_cap, self._evaluator.costs
-        self._budget = GpuBudget(cap, writer, costs, len(pool.slots), devices)
+        scheduler = self._evaluator.scheduler
+        self._budget = GpuBudget(cap, writer, costs, lambda: scheduler.workers or 1, devices)
         self._searches: list[SearchRun] = []
         self._published_at = -_STATUS_SECONDS
         self._charged_at = 0.0
@@ -71,7 +72,7 @@ class Master:
         try:
             specs = self._job.searches(self._settle_record().precision)
             # Cutting some of a study's searches short would be unfair: the cap only stops the job.
-            budget = replace(budget, hours=None, workers=1) if specs[0].arm else budget
+            budget = replace(budget, hours=None, workers=lambda: 1) if specs[0].arm else budget
             self._searches = [SearchRun(spec, self._writer, budget) for spec in specs]
             evaluator.run(self._searches)
         except (Exception, KeyboardInterrupt) as error:
@@ -95,7 +96,8 @@ class Master:
                 carry_over_radio_searches(self._writer)
             record = stored.model_copy(update={"settings": job.settings})
         else:
-            precision = job.precision(self._evaluator.start_trainers())
+            self._evaluator.start_trainers()
+            precision = job.precision(self._evaluator.scheduler, self._tick)
             record = RunRecord(
                 settings=job.settings,
                 data=job.facts,

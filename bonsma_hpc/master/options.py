@@ -43,21 +43,29 @@ class Flag:
 class PoolOptions(TypedDict, total=False):
     workers: Annotated[
         int | None,
-        Flag("Trainers, where there is no launcher. Default: one for each GPU, or else core."),
+        Flag("Trainers, where there is no launcher. Default: as many as fit."),
         Field(ge=1, le=1024),
     ]
     device: Annotated[
         Literal["auto", "gpu", "cpu"], Flag("auto uses GPUs if the job has any.", default="auto")
+    ]
+    trainers_per_gpu: Annotated[
+        int | None,
+        Flag("Trainings at once on each GPU. Default: as many as cores and memory allow."),
+        Field(ge=1, le=16),
     ]
 
 
 class JobOptions(PoolOptions, total=False):
     """They decide no result, and may change when resuming."""
 
-    trainers_per_gpu: Annotated[
-        int,
-        Flag("Trainings at once on each GPU, which share its memory.", default=1),
-        Field(ge=1, le=16),
+    compile_from: Annotated[
+        int | None,
+        Flag(
+            "On a GPU, compile trainings of this many steps or more with XLA. Default: none.",
+            metavar="STEPS",
+        ),
+        Field(ge=1),
     ]
     time_limit: Annotated[
         str | float | None,
@@ -118,6 +126,10 @@ class FrameOptions(TypedDict, total=False):
 class _RunOptions(CompareOptions, FrameOptions, total=False):
     preset: Annotated[Literal["fast", "paper"] | None, Flag("Default: fast.", "preset")]
     seed: Annotated[int | None, Flag("Of every random draw but the split.", "seed")]
+    precision: Annotated[
+        Literal["auto", "float32", "bfloat16"] | None,
+        Flag("auto takes bfloat16 on GPUs where it times faster.", "training.precision"),
+    ]
 
 
 class TrainOptions(_RunOptions, total=False):

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from bonsma_hpc.algorithms.registry import Plugins
 from bonsma_hpc.cluster.pool import PoolSetup, SplitData, Tick
+from bonsma_hpc.cluster.scheduler import Scheduler
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.logs import Log, also_logging_to
 from bonsma_hpc.master.fine_tuning import checked_origin, gentler_settings
 from bonsma_hpc.master.options import JobOptions, job_options
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.planning.rehearsal import rehearse
+from bonsma_hpc.planning.timing import faster_precision
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.origin import OriginFacts
 from bonsma_hpc.runs.record import (
@@ -26,7 +28,6 @@ from bonsma_hpc.runs.study_record import read_study, require_same_arms
 from bonsma_hpc.settings.loading import Choices, overlay, resolve
 from bonsma_hpc.settings.schema import Precision, Settings
 from bonsma_hpc.settings.study import Study
-from bonsma_hpc.trials.messages import Ready
 from bonsma_hpc.trials.search_spec import SearchSpec
 
 log = Log(__name__)
@@ -68,16 +69,21 @@ class Job:
         ]
 
     def pool_setup(self, run_folder: Path | None) -> PoolSetup:
-        options, threads = self.request.options, self.settings.training.threads
-        hang_seconds = float(options["hang_time"])
-        return PoolSetup(self.data, run_folder, threads, options["checkpoint_steps"], hang_seconds)
+        options, training = self.request.options, self.settings.training
+        return PoolSetup(
+            self.data,
+            run_folder,
+            training.threads,
+            options["checkpoint_steps"],
+            float(options["hang_time"]),
+            options["compile_from"],
+            emulates_bfloat16=training.precision == "bfloat16",
+        )
 
-    def precision(self, trainers: list[Ready]) -> Precision:
+    def precision(self, scheduler: Scheduler, tick: Tick) -> Precision:
+        """The scheduler's trainers must have started."""
         chosen = self.stored.precision if self.stored else self.settings.training.precision
-        if chosen != "auto":
-            return chosen
-        agreed = all(trainer.best_precision == "bfloat16" for trainer in trainers)
-        return "bfloat16" if agreed else "float32"
+        return faster_precision(scheduler, self.searches()[0], tick) if chosen == "auto" else chosen
 
 
 def check_request(request: Request, tick: Tick = lambda: None) -> Job:

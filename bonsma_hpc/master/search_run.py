@@ -72,7 +72,7 @@ class SearchRun:
 
     def seconds_left(self, steps_taken: Mapping[str, int]) -> float | None:
         def seconds(trials: Sequence[Trial]) -> float:
-            return self._costs.makespan(self._writer.missing(trials), self._workers, steps_taken)
+            return self._costs.makespan(self._writer.missing(trials), self._workers(), steps_taken)
 
         if not self._costs.is_measured:
             return None
@@ -158,7 +158,7 @@ class SearchRun:
         return new
 
     def _count(self, new: Sequence[Trial]) -> None:
-        self._generation_seconds[-1] += self._costs.makespan(new, self._workers)
+        self._generation_seconds[-1] += self._costs.makespan(new, self._workers())
         self.outcome.seconds += sum(self._writer.results[trial.key].seconds for trial in new)
         before = self.outcome.tallies[-1]
         totals = Totals(

@@ -25,6 +25,9 @@ class CostModel:
     def is_measured(self) -> bool:
         return bool(self._timed)
 
+    def has_timed(self, trial: Trial) -> bool:
+        return trial.network.id in self._timed
+
     def observe(self, trial: Trial, result: Result) -> None:
         if result.step_seconds > 0:
             self._timed[trial.network.id] = trial, result

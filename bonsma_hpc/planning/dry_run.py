@@ -4,20 +4,16 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
-from operator import attrgetter
 
 from bonsma_hpc.cluster.placement import count_devices
 from bonsma_hpc.cluster.pool import Pool, PoolSetup, Tick
 from bonsma_hpc.cluster.scheduler import Scheduler
 from bonsma_hpc.logs import Log
-from bonsma_hpc.planning.cost_model import CostModel
 from bonsma_hpc.planning.rehearsal import duration, plans_of
-from bonsma_hpc.trials.messages import Ready
+from bonsma_hpc.planning.timing import TIMED_STEPS, costs_of, spread, timing_scheduler
 from bonsma_hpc.trials.search_spec import SearchSpec
-from bonsma_hpc.trials.trial import Trial
 
 _TIMED_NETWORKS = 6
-_TIMED_STEPS = 50
 
 log = Log(__name__)
 
@@ -41,30 +37,22 @@ class Estimate:
 
 
 def estimate(
-    searches: Callable[[list[Ready]], list[SearchSpec]], pool: Pool, setup: PoolSetup, tick: Tick
+    searches: Callable[[Scheduler], list[SearchSpec]], pool: Pool, setup: PoolSetup, tick: Tick
 ) -> Estimate:
     """`searches` gives them in the precision that suits these trainers."""
-    costs = CostModel()
-    scheduler = Scheduler(
-        pool,
-        on_result=lambda trial, result, slot: costs.observe(trial, result),
-        on_fault=lambda trial, fault, slot: log.warning("%s failed: %s", slot, fault.detail),
-    )
+    scheduler = timing_scheduler(pool)
     with closing(pool):
         trainers = list(scheduler.start_trainers(setup, tick).values())
-        specs = searches(trainers)
+        specs = searches(scheduler)
         arms = {spec.arm: spec for spec in specs}
         plans, finals = zip(*(plans_of(spec, tick) for spec in arms.values()), strict=True)
-        by_size = sorted(chain(*(plan.trials for plan in plans)), key=attrgetter("network.macs"))
-        stride = max(1, len(by_size) // _TIMED_NETWORKS)
+        # Trainers that share a GPU slow each other, so all of them must be at work.
+        count = max(_TIMED_NETWORKS, sum(slot.memory_share < 1 for slot in pool.slots))
         given = chain(*(spec.given_trials for spec in arms.values()))
-        samples = [_briefly(trial) for trial in (*by_size[stride // 2 :: stride], *given)]
-        log.info("Timing %d steps of %d networks", _TIMED_STEPS, len(samples))
-        scheduler.submit(samples, costs.seconds)
-        while scheduler.tasks:
-            tick()
-            scheduler.advance()
-    seeds, workers = len(specs) // len(arms), len(pool.slots)
+        samples = [*spread(chain(*(plan.trials for plan in plans)), count), *given]
+        log.info("Timing %d steps of %d networks", TIMED_STEPS, len(samples))
+        costs = costs_of(scheduler, samples, tick)
+    seeds, workers = len(specs) // len(arms), scheduler.workers
     return Estimate(
         hardware=", ".join(sorted({trainer.hardware for trainer in trainers})),
         workers=workers,
@@ -75,8 +63,3 @@ def estimate(
         final_trainings=seeds * sum(len(plan.trials) for plan in finals),
         final_seconds=duration(finals, seeds, workers, costs),
     )
-
-
-def _briefly(trial: Trial) -> Trial:
-    brief = {"steps": _TIMED_STEPS, "validate_every": 0, "max_validation_frames": 1, "final": False}
-    return Trial(trial.network, trial.recipe.model_copy(update=brief))

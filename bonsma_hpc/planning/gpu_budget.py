@@ -1,6 +1,6 @@
 """`--max-gpu-hours`: ends the search while there is still enough left for the final training."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from bonsma_hpc.errors import CommandError
@@ -18,7 +18,8 @@ class GpuBudget:
     hours: float | None
     writer: RunWriter
     costs: CostModel
-    workers: int
+    workers: Callable[[], int]
+    """Asked each time, since a GPU keeps fewer trainers after running out of memory."""
     devices: int
 
     def enforce(self) -> None:
@@ -51,4 +52,4 @@ class GpuBudget:
     def _price(self, trials: Sequence[Trial]) -> float:
         """Idle devices are paid for too."""
         unpaid = self.writer.missing(trials)
-        return self.costs.makespan(unpaid, self.workers, self.writer.saved_steps) * self.devices
+        return self.costs.makespan(unpaid, self.workers(), self.writer.saved_steps) * self.devices

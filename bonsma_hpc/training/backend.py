@@ -1,11 +1,11 @@
 """The little that Keras leaves to its back end: devices, gradients and compilation."""
 
-import ctypes
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import keras
 
+from bonsma_hpc.cuda_driver import visible_gpus
 from bonsma_hpc.trials.messages import USABLE_GPU_MEMORY
 
 Tensor = Any
@@ -34,7 +34,8 @@ if NAME == "jax":
         memory = device.memory_stats()["bytes_limit"]  # The environment has set its share.
         return Gpu(device.device_kind, generation >= _FIRST_BFLOAT16_GENERATION, memory)
 
-    def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    def compiled(function: Callable[..., Any], xla: bool = True) -> Callable[..., Any]:
+        """JAX has no other way than XLA."""
         return jax.jit(function)
 
     def gradient_and_extra(function: Callable[[Tensor], Pair], at: Tensor) -> Pair:
@@ -53,7 +54,8 @@ else:
         gpus = tf.config.list_physical_devices("GPU")
         if not gpus:
             return None
-        memory = int(_gpu_memory_bytes() * USABLE_GPU_MEMORY * memory_share)
+        # TensorFlow does not tell how much there is before it takes it.
+        memory = int(visible_gpus()[0].memory_bytes * USABLE_GPU_MEMORY * memory_share)
         if memory_share < 1:
             capped = tf.config.LogicalDeviceConfiguration(memory_limit=memory >> 20)
             tf.config.set_logical_device_configuration(gpus[0], [capped])
@@ -64,19 +66,9 @@ else:
         name = details.get("device_name", "GPU")
         return Gpu(name, generation >= _FIRST_BFLOAT16_GENERATION, memory)
 
-    def _gpu_memory_bytes() -> int:
-        """TensorFlow does not tell before it takes the memory, so ask the driver that it loaded."""
-        driver, device, total = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(), ctypes.c_size_t()
-        if error := (
-            driver.cuInit(0)
-            or driver.cuDeviceGet(ctypes.byref(device), 0)
-            or driver.cuDeviceTotalMem_v2(ctypes.byref(total), device)
-        ):
-            raise RuntimeError(f"the CUDA driver gave error {error}")
-        return total.value
-
-    def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-        return tf.function(function, autograph=False)  # type: ignore[no-any-return]
+    def compiled(function: Callable[..., Any], xla: bool = False) -> Callable[..., Any]:
+        """A graph of separate kernels, unless XLA is to fuse them."""
+        return tf.function(function, autograph=False, jit_compile=xla or None)  # type: ignore[no-any-return]
 
     def gradient_and_extra(function: Callable[[Tensor], Pair], at: Tensor) -> Pair:
         with tf.GradientTape() as tape:

@@ -44,7 +44,12 @@ def learning_rate(recipe: Recipe, step: int) -> float:
 
 class Learner:
     def __init__(
-        self, model: keras.Model, recipe: Recipe, train: Part, resident: Tensor | None
+        self,
+        model: keras.Model,
+        recipe: Recipe,
+        train: Part,
+        resident: Tensor | None,
+        xla: bool = False,
     ) -> None:
         self.model = model
         self._recipe = recipe
@@ -52,7 +57,7 @@ class Learner:
         self._resident = resident
         self._batches = Batches(train, recipe)
         self._statistics = _statistics_among(model.non_trainable_variables)
-        self._compiled_steps = backend.compiled(self._steps)
+        self._compiled_steps = backend.compiled(self._steps, xla)
         self._compiled_logits = backend.compiled(self._logits)
 
     def initial_state(self) -> State:

@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from bonsma_hpc.files import replacing, sha256_of
 from bonsma_hpc.receiver.screening import Examples
 from bonsma_hpc.runs.layout import Layout
+from bonsma_hpc.settings.schema import Precision
+from bonsma_hpc.training import backend
 from bonsma_hpc.training.assessment import Alteration, assess
 from bonsma_hpc.training.backend import Tensor
 from bonsma_hpc.training.batches import Frames, Labels, Part, Places
@@ -24,12 +26,13 @@ from bonsma_hpc.training.learner import MOST_STEPS_PER_CALL, Learner, State
 from bonsma_hpc.training.model import copy_weights, fused_model, plain_model
 from bonsma_hpc.trials.fitted import Fitted, fit
 from bonsma_hpc.trials.scoring import score
-from bonsma_hpc.trials.trial import Result, SavedModel, Score, Trial
+from bonsma_hpc.trials.trial import Recipe, Result, SavedModel, Score, Trial
 
 _CHECKPOINT_SECONDS = 60
 _CALL_SECONDS = 0.5
 # Looking waits for the device, and a NaN in the weights stays there to be found.
 _DIVERGENCE_CHECK_STEPS = 100
+_BATCHES_PER_WAIT = 256
 
 
 class Diverged(Exception):
@@ -58,13 +61,18 @@ class Splits:
 
 @dataclass(frozen=True)
 class Surroundings:
-    """What a training has around it. None of this changes its result."""
+    """What a training has around it. Only the last two change its result, by their rounding."""
 
     layout: Layout | None = None
     checkpoint_steps: int = 0
     on_step: Callable[[int, bool], None] = lambda step, saved: None
     should_pause: Callable[[], bool] = lambda: False
     resident: Tensor | None = None
+    xla: bool = False
+    has_bfloat16: bool = True
+
+    def precision_for(self, recipe: Recipe) -> Precision:
+        return recipe.precision if self.has_bfloat16 else "float32"
 
 
 class TrainingLoop:
@@ -75,18 +83,20 @@ class TrainingLoop:
         self._recipe = trial.recipe.for_size(trial.network.parameters)
         self._splits = splits = splits.balanced() if trial.recipe.balance_classes else splits
         self._around = surroundings
-        model = fused_model(trial.network, self._recipe)
+        precision = surroundings.precision_for(trial.recipe)
+        model = fused_model(trial.network, self._recipe.model_copy(update={"precision": precision}))
         layout = surroundings.layout
         if layout and trial.recipe.origin:  # A dry run has no folder, and times fresh weights.
             load_origin(layout.origin, trial.recipe.origin, model)
-        self._learner = Learner(model, self._recipe, splits.train, surroundings.resident)
+        resident, xla = surroundings.resident, surroundings.xla
+        self._learner = Learner(model, self._recipe, splits.train, resident, xla)
         self._checkpoint_path = layout.checkpoint(trial.key) if layout else None
         saved = load_checkpoint(self._checkpoint_path) if self._checkpoint_path else None
         initial = self._learner.initial_state()
         start = saved or Checkpoint(0, initial, -1.0, initial)
         self._step, self._state, self._best_accuracy, self._best_state = start
         self._saved_at = self._began
-        self._result = Result()
+        self._result = Result(lacked_bfloat16=precision != trial.recipe.precision)
 
     def run(self) -> Result:
         """Raises Interrupted, after saving a checkpoint, if asked to pause."""
@@ -117,7 +127,9 @@ class TrainingLoop:
             self._step += count
             if _is_multiple(self._step, _DIVERGENCE_CHECK_STEPS) and not self._is_finite():
                 raise Diverged("the weights were not finite")
-            if self._step == recipe.steps or _is_multiple(self._step, recipe.validate_every):
+            if self._step == recipe.steps:
+                ops.convert_to_numpy(self._state.weights)  # The device may still be at work.
+            elif _is_multiple(self._step, recipe.validate_every):
                 self._validate()
             elapsed = time.monotonic() - self._began
             if timed_from:
@@ -126,6 +138,9 @@ class TrainingLoop:
                 timed_from, result.setup_seconds = self._step, elapsed
             if self._step < recipe.steps:
                 self._between_steps()
+            else:
+                self._validate()
+                result.setup_seconds += time.monotonic() - self._began - elapsed
 
     def _steps_until_next_duty(self) -> int:
         recipe, around = self._recipe, self._around
@@ -179,15 +194,17 @@ class TrainingLoop:
         self, classify: Callable[[Frames], Tensor], part: Part, alter: Alteration | None = None
     ) -> Iterator[NDArray[np.float32]]:
         size = self._recipe.batch_size
-        for start in range(0, len(part), size):
-            # Always a full batch, so that the function is compiled once.
-            frames = part.frames(np.arange(start, start + size) % len(part))
-            outputs = ops.convert_to_numpy(classify(alter(frames) if alter else frames))
-            outputs = outputs[: len(part) - start]
+        for first in range(0, len(part), size * _BATCHES_PER_WAIT):
+            pending = []
+            for start in range(first, len(part), size)[:_BATCHES_PER_WAIT]:
+                # Always a full batch, so that the function is compiled once.
+                frames = part.frames(np.arange(start, start + size) % len(part))
+                pending.append(classify(alter(frames) if alter else frames))
+                self._around.on_step(self._step, False)
+            outputs = ops.convert_to_numpy(ops.concatenate(pending))[: len(part) - first]
             if not np.isfinite(outputs).all():
                 raise Diverged("the outputs were not finite")
             yield outputs
-            self._around.on_step(self._step, False)
 
     def _keep_and_test(self, layout: Layout) -> None:
         """Score the very file that the user gets."""
@@ -205,7 +222,7 @@ class TrainingLoop:
             fitted.store_in(unfinished)
         kept = keras.saving.load_model(path)
         test, classes = self._splits.test, network.footprints[-1].shape.channels
-        predict = partial(self._predict, kept.predict_on_batch)
+        predict = partial(self._predict, _classifier(kept))
         assessment = assess(predict, test, self._splits.snrs(test), classes)
         self._result.assessment = assessment
         assert assessment.overall
@@ -214,11 +231,11 @@ class TrainingLoop:
         self._result.model = SavedModel(file=file, sha256=sha256_of(path))
 
     def _fit(self, model: keras.Model) -> Fitted:
-        splits = self._splits
+        splits, classify = self._splits, _classifier(model)
 
         def probabilities(places: Places) -> NDArray[np.float32]:
             part = replace(splits.validation, rows=splits.validation.rows[places])
-            return np.concatenate(list(self._outputs(model.predict_on_batch, part)))
+            return np.concatenate(list(self._outputs(classify, part)))
 
         training, validation = (
             Examples(part.frames, part.labels(), splits.snrs(part))
@@ -226,6 +243,11 @@ class TrainingLoop:
         )
         tick = partial(self._around.on_step, self._step, False)
         return fit(probabilities, training, validation, self._trial.network.frame_length, tick)
+
+
+def _classifier(model: keras.Model) -> Callable[[Frames], Tensor]:
+    """`predict_on_batch` would wait for each batch, and turn XLA on wherever there is a GPU."""
+    return backend.compiled(lambda frames: model(frames, training=False))
 
 
 def _is_multiple(step: int, interval: int) -> bool:

@@ -13,7 +13,11 @@ from bonsma_hpc.errors import is_out_of_space
 from bonsma_hpc.trials.messages import ORDERS, Cause, Fault, Launch, Report, Train
 
 _PR_SET_PDEATHSIG = 1
-_OUT_OF_MEMORY_MARKS = ("MemoryError", "ResourceExhausted", "RESOURCE_EXHAUSTED", "bad_alloc")
+_OUT_OF_MEMORY_MARKS = (
+    *("MemoryError", "ResourceExhausted", "RESOURCE_EXHAUSTED", "bad_alloc"),
+    *("OUT_OF_MEMORY", "out of memory", "STATUS_ALLOC_FAILED"),  # CUDA, cuDNN and cuBLAS.
+    "Dst tensor is not initialized",  # TensorFlow, when a copy to the GPU finds no room.
+)
 
 
 def main() -> None:
@@ -33,7 +37,9 @@ def main() -> None:
             traceback.print_exc()
         finally:
             summary = " ".join(f"{type(error).__name__}: {error}".split())
-            report(Fault(cause=_cause_of(error), detail=summary[:400]))
+            if len(summary) > 500:  # TensorFlow gives a traceback first, and the cause last.
+                summary = f"{summary[:100]} ... {summary[-400:]}"
+            report(Fault(cause=_cause_of(error), detail=summary))
             os._exit(1)
 
 
@@ -57,7 +63,7 @@ def _serve(launch: Launch, report: Callable[[Report], None]) -> None:
     trainer = Trainer(launch, report, pause)
     report(trainer.warm_up())
     while True:
-        report(trainer.train(trials.get().trial))
+        report(trainer.train(trials.get()))
 
 
 def _die_with(parent: int) -> None:

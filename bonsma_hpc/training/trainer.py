@@ -6,6 +6,7 @@ import mmap
 import platform
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -21,8 +22,16 @@ from bonsma_hpc.training.batches import Part
 from bonsma_hpc.training.feed import resident_frames
 from bonsma_hpc.training.loop import Interrupted, Splits, Surroundings, TrainingLoop
 from bonsma_hpc.training.self_test import check_device
-from bonsma_hpc.trials.messages import Done, FrameSource, Launch, Paused, Progress, Ready, Report
-from bonsma_hpc.trials.trial import Trial
+from bonsma_hpc.trials.messages import (
+    Done,
+    FrameSource,
+    Launch,
+    Paused,
+    Progress,
+    Ready,
+    Report,
+    Train,
+)
 
 _PROGRESS_SECONDS = 1.0
 # TensorFlow keeps a few megabytes of compiled kernels from each network.
@@ -51,21 +60,30 @@ class Trainer:
             raise RuntimeError(f"{backend.NAME} cannot use GPU {self._launch.gpu}")
         hardware, bfloat16 = (gpu.name, gpu.bfloat16) if gpu else describe_cpu()
         self._gpu_memory = gpu.memory_bytes if gpu else None
-        ready = Ready(hardware=hardware, backend=backend.NAME, bfloat16=bfloat16, on_gpu=bool(gpu))
-        check_device(ready.best_precision, self._gpu_memory)
-        return ready
+        check_device("float32", self._gpu_memory)
+        if gpu and bfloat16:
+            try:
+                check_device("bfloat16", self._gpu_memory)
+            except Exception:  # TensorFlow's errors share no narrower class with ours.
+                traceback.print_exc()
+                bfloat16 = False
+        is_usable = bfloat16 or (self._launch.emulates_bfloat16 and not gpu)
+        self._around = replace(self._around, has_bfloat16=is_usable)
+        return Ready(hardware=hardware, backend=backend.NAME, bfloat16=bfloat16, on_gpu=bool(gpu))
 
-    def train(self, trial: Trial) -> Done | Paused:
+    def train(self, order: Train) -> Done | Paused:
         assert self._splits, "a trainer without data was asked to train"
         if self._around.resident is None:  # Not before now: an idle trainer should hold little.
             resident = resident_frames(self._splits.train, self._gpu_memory)
             self._around = replace(self._around, resident=resident)
+        layout = None if order.only_timed else self._around.layout
+        around = replace(self._around, layout=layout, xla=order.compiled)
         try:
-            result = TrainingLoop(trial, self._splits, self._around).run()
+            result = TrainingLoop(order.trial, self._splits, around).run()
         except Interrupted:
             return Paused()
         if result.diverged:
-            check_device(trial.recipe.precision, self._gpu_memory)
+            check_device(around.precision_for(order.trial.recipe), self._gpu_memory)
         keras.backend.clear_session(free_memory=False)
         gc.collect()
         if platform.libc_ver()[0] == "glibc":

@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from bonsma_hpc.settings.schema import Precision
 from bonsma_hpc.trials.trial import Result, Trial
 
 # The rest is for the CUDA contexts of the trainers on the GPU.
@@ -34,11 +33,17 @@ class Launch(BaseModel):
     run_folder: Path | None
     """Where checkpoints and models go. Without one, nothing is written."""
     checkpoint_steps: int
+    emulates_bfloat16: bool = False
+    """On a CPU that lacks it. Otherwise float32 takes its place there, as it does on such a GPU."""
 
 
 class Train(BaseModel):
     kind: Literal["train"] = "train"
     trial: Trial
+    compiled: bool = False
+    """With XLA."""
+    only_timed: bool = False
+    """Nothing of it is read from the run folder, or written there."""
 
 
 class Pause(BaseModel):
@@ -51,8 +56,14 @@ class Restart(BaseModel):
     """Replace the trainer with a new process."""
 
     kind: Literal["restart"] = "restart"
-    whole_device: bool = False
-    """Lift the cap on its share of the GPU's memory, until the next restart."""
+    memory_share: float = 1.0
+    """Of its GPU."""
+
+
+class Dismiss(BaseModel):
+    """End the trainer, to free its memory."""
+
+    kind: Literal["dismiss"] = "dismiss"
 
 
 class Ready(BaseModel):
@@ -64,11 +75,6 @@ class Ready(BaseModel):
     bfloat16: bool
     """Whether the hardware has it."""
     on_gpu: bool = False
-
-    @property
-    def best_precision(self) -> Precision:
-        """On a CPU, a small network's casts cost more than its products save."""
-        return "bfloat16" if self.bfloat16 and self.on_gpu else "float32"
 
 
 class Progress(BaseModel):
@@ -97,9 +103,11 @@ class Fault(BaseModel):
     kind: Literal["fault"] = "fault"
     cause: Cause
     detail: str
+    driver: str | None = None
+    """The version of NVIDIA's, on the trainer's node."""
 
 
-Order = Train | Pause | Restart
+Order = Train | Pause | Restart | Dismiss
 Report = Ready | Progress | Done | Paused | Fault
 ORDERS: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="kind")])
 REPORTS: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="kind")])

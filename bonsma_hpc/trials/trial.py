@@ -147,14 +147,16 @@ class Result(BaseModel):
     assessment: Assessment | None = None
     model: SavedModel | None = None
     setup_seconds: float = 0.0
-    """Building the model, and its first step."""
+    """Building the model, its first step and its last validation."""
     step_seconds: float = 0.0
-    """The mean of the later steps, with their share of validation."""
+    """The mean of the later steps, with their share of the other validations."""
     seconds: float = 0.0
     """All that the attempt which finished took."""
     cpu_seconds: float = 0.0
     trainer_bytes: int = 0
     """The private memory of the trainer afterwards."""
+    lacked_bfloat16: bool = False
+    """Its recipe asked for that, and the attempt which finished had to use float32."""
 
     @property
     def test_share(self) -> float | None:

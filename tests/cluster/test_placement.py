@@ -1,12 +1,13 @@
 import pytest
 
+from bonsma_hpc.cluster.host import Host
 from bonsma_hpc.cluster.placement import (
-    Host,
     count_devices,
     place_locally,
     place_ranks,
     share_gpus,
 )
+from bonsma_hpc.cuda_driver import GpuFacts
 from bonsma_hpc.errors import BadInput
 
 
@@ -55,7 +56,37 @@ def test_trainers_on_one_gpu_divide_its_memory():
     assert len(set(slots)) == 8 and count_devices(slots) == 2
 
 
-@pytest.mark.parametrize(("listed", "gpus"), [("3, 5", ("3", "5")), ("", ()), ("NoDevFiles", ())])
-def test_visible_devices(monkeypatch, listed, gpus):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", listed)
-    assert Host.here().gpus == gpus
+def node(cores=8, memory=64, card=40, shareable=True, **more):
+    facts = (GpuFacts(card * 10**9, shareable),) * 2
+    return Host("n1", ("0", "1"), cores, memory * 10**9, facts, **more)
+
+
+@pytest.mark.parametrize(
+    ("host", "threads", "each"),
+    [
+        (node(), 1, 4),
+        (node(), 2, 2),
+        (node(cores=1), 1, 1),
+        (node(memory=16), 1, 3),
+        (node(memory=1), 1, 1),
+        (node(card=5), 1, 2),
+        (node(cores=128, memory=512, card=80), 1, 8),
+        (node(shareable=False), 1, 1),
+        (Host("a driver that does not answer", ("0", "1"), 8, 10**11), 1, 1),
+    ],
+)
+def test_a_gpu_is_shared_as_far_as_cores_and_memory_allow(host, threads, each):
+    for workers in (place_ranks([host] * 2, "auto"), place_locally(host, "auto", None, threads)):
+        slots = share_gpus(workers, None, threads)
+        assert [slot.gpu for slot in slots] == ["0"] * each + ["1"] * each
+        assert count_devices(slots) == 2
+        assert len(share_gpus(workers, 5, threads)) == 10
+
+
+def test_ranks_bound_to_cores_of_their_own_do_not_divide_them():
+    slots = place_ranks([node(cores=4), node(cores=4, first_core=4)], "auto")
+    assert len(share_gpus(slots, None)) == 8
+
+
+def test_cpu_workers_are_not_multiplied():
+    assert len(share_gpus(place_ranks([node()] * 2, "cpu"), None)) == 2

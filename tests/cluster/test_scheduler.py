@@ -1,5 +1,6 @@
 """The scheduler's decisions, with scripted trainers. tests/faults has the real processes."""
 
+import random
 from types import SimpleNamespace
 
 import pytest
@@ -8,9 +9,9 @@ from bonsma_hpc.cluster.placement import Slot, share_gpus
 from bonsma_hpc.cluster.pool import PoolSetup
 from bonsma_hpc.cluster.scheduler import Scheduler
 from bonsma_hpc.errors import CommandError, Stopped
-from bonsma_hpc.networks.layers import Conv, GlobalPool
+from bonsma_hpc.networks.layers import Conv, GlobalPool, Lstm
 from bonsma_hpc.networks.network import NetworkBuilder
-from bonsma_hpc.trials.messages import Done, Fault, Progress, Ready, Restart, Train
+from bonsma_hpc.trials.messages import Dismiss, Done, Fault, Progress, Ready, Restart, Train
 from bonsma_hpc.trials.trial import Recipe, Result, Trial
 
 READY = Ready(hardware="", backend="", bfloat16=False)
@@ -18,11 +19,13 @@ DONE = Done(result=Result(validation_accuracy=0.5))
 CRASH = Fault(cause="crash", detail="boom")
 
 
-def trial(size):
+def trial(size, *layers):
     builder = NetworkBuilder(8)
     builder.add(Conv(size, 1, "relu"))
+    for layer in layers:
+        builder.add(layer)
     builder.add(GlobalPool("average"))
-    return Trial(builder.finish(2), Recipe(seed=0, steps=1, batch_size=1, learning_rate=1))
+    return Trial(builder.finish(2), Recipe(seed=0, steps=size, batch_size=1, learning_rate=1))
 
 
 class Scripted:
@@ -42,12 +45,20 @@ class Scripted:
         if isinstance(order, Restart):
             self.running.pop(slot, None)
             self._pending[slot] = [self._start(slot)]
-            self.shares[slot] = 1 if order.whole_device else slot.memory_share
+            self.shares[slot] = order.memory_share
+        elif isinstance(order, Dismiss):
+            self.running.pop(slot, None)
+            self._pending[slot] = []
+            del self.shares[slot]
         elif isinstance(order, Train):
             size = order.trial.network.nodes[0].layer.filters
             company = [other for other in self.running if other.device == slot.device]
             attempt = SimpleNamespace(worker=slot.worker, size=size, alone=not company)
-            attempt.share = self.shares[slot]
+            attempt.share, attempt.compiled, attempt.gpu = (
+                self.shares[slot],
+                order.compiled,
+                slot.gpu,
+            )
             for other in company:
                 self.running[other].alone = False
             self.attempts.append(attempt)
@@ -71,9 +82,9 @@ class Scripted:
     def start(self, setup, tick):
         pass
 
-    def run(self, sizes):
+    def run(self, sizes, compile_from=None):
         self.scheduler = Scheduler(self, self.on_result, on_fault=lambda *_: None)
-        self.scheduler.start_trainers(PoolSetup(), lambda: None)
+        self.scheduler.start_trainers(PoolSetup(compile_from=compile_from), lambda: None)
         self.scheduler.submit([trial(size) for size in sizes], lambda t: t.network.parameters)
         for _ in range(1000):
             self.scheduler.advance()
@@ -105,10 +116,88 @@ def test_a_node_that_falls_sick_does_not_end_the_job():
     assert pool.run(range(1, 41)).scheduler.workers == 4
 
 
-def test_running_out_of_a_shared_gpus_memory_retires_no_trainer():
-    memory = Fault(cause="memory", detail="")
-    pool = Scripted("0011", lambda attempt: slowly(DONE if attempt.share == 1 else memory))
-    assert pool.run(range(1, 21)).scheduler.workers == 4
+MEMORY = Fault(cause="memory", detail="")
+
+
+def test_work_is_spread_over_the_gpus_before_any_is_shared():
+    pool = Scripted("000111", lambda attempt: slowly(DONE)).run([1, 2, 3, 4])
+    assert [attempt.gpu for attempt in pool.attempts] == ["0", "1", "0", "1"]
+
+
+@pytest.mark.parametrize(("needed", "each"), [(1 / 8, 8), (1 / 4, 4), (0.4, 2), (1, 1)])
+def test_gpus_keep_as_many_trainers_as_the_networks_leave_room_for(needed, each):
+    pool = Scripted("01" * 8, lambda a: slowly(DONE if a.share >= needed else MEMORY))
+    assert pool.run(range(1, 61)).scheduler.workers == len(pool.shares) == 2 * each
+    assert set(pool.shares.values()) == {1 / each}
+
+
+def test_when_the_jobs_memory_runs_out_other_gpus_give_up_trainers_too():
+    def outcome(attempt):
+        return slowly(MEMORY if attempt.size == 30 and len(pool.shares) > 2 else DONE)
+
+    pool = Scripted("01" * 8, outcome)
+    assert pool.run(range(1, 31)).scheduler.workers == 2
+
+
+def test_a_gpu_that_admits_one_process_gets_one_trainer():
+    pool = Scripted("0000", lambda _: [DONE], lambda slot: READY if slot.worker == 3 else CRASH)
+    assert pool.run([1, 2]).finished == [(2, 3), (1, 3)]
+    assert list(pool.shares.values()) == [1]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_needs_for_memory_are_met_without_overbooking_a_gpu(seed):
+    rng = random.Random(seed)
+    needs = {size: rng.choice([0, 0, 0, 0, 0.2, 0.5, 1]) for size in range(1, 25)}
+
+    def outcome(attempt):
+        at_work = [other.share for other in pool.running.values() if other.gpu == attempt.gpu]
+        assert sum(at_work) <= 1 + 1e-9
+        last = DONE if attempt.share >= needs[attempt.size] else MEMORY
+        return [Progress(step=0)] * rng.randrange(6) + [last]
+
+    pool = Scripted("012"[: rng.randint(1, 3)] * rng.randint(1, 8), outcome)
+    pool.run(needs)
+
+
+def test_only_long_trainings_on_gpus_are_compiled():
+    for gpus, compile_from, expected in (("0", 3, [4, 3]), ("0", None, []), ([None], 1, [])):
+        pool = Scripted(gpus, lambda _: [DONE]).run([1, 2, 3, 4], compile_from)
+        assert [attempt.size for attempt in pool.attempts if attempt.compiled] == expected
+    assert pool.scheduler.would_compile(trial(9))
+    assert not pool.scheduler.would_compile(trial(9, Lstm(4, last_step_only=False)))
+
+
+@pytest.mark.parametrize("fault", [CRASH, MEMORY, Fault(cause="hang", detail="")])
+def test_compiling_that_keeps_failing_is_given_up_and_costs_no_training(fault):
+    pool = Scripted("0", lambda a: [fault if a.compiled else DONE]).run(range(1, 10), 1)
+    assert sum(attempt.compiled for attempt in pool.attempts) == 3
+
+
+def test_a_network_that_diverges_when_compiled_is_judged_without():
+    diverged = Done(result=Result(diverged="NaN"))
+    pool = Scripted("0", lambda a: [diverged if a.compiled else DONE]).run([1], 1)
+    assert [attempt.compiled for attempt in pool.attempts] == [True, False]
+
+
+def test_a_timing_is_no_result_and_may_fail():
+    pool = Scripted("0", lambda a: [CRASH if a.compiled else DONE]).run([])
+    orders = [(trial(1), True), (trial(2), False)]
+    timed = pool.scheduler.time(orders, lambda: None, may_fail=True)
+    assert timed == [(trial(2), DONE.result)] and not pool.finished
+
+
+@pytest.mark.parametrize("error", ["UNSUPPORTED_PTX_VERSION", "INVALID_HANDLE"])
+def test_a_driver_that_is_too_old_is_named(error):
+    old = Fault(cause="crash", detail=f"CUDA_ERROR_{error}", driver="535.161.08")
+    with pytest.raises(
+        CommandError, match=r"driver 555 or newer, and the node has 535\.161"
+    ) as end:
+        Scripted("000", lambda _: [DONE], lambda slot: old).run([1])
+    assert "GPU image" not in str(end.value)
+    old.driver = "570.86.15"
+    with pytest.raises(CommandError, match="GPU image"):
+        Scripted("0", lambda _: [DONE], lambda slot: old).run([1])
 
 
 def test_a_training_that_runs_out_of_memory_is_retried_alone():
@@ -119,7 +208,7 @@ def test_a_training_that_runs_out_of_memory_is_retried_alone():
 
     pool = Scripted("000", outcome).run(range(1, 10))
     assert [(a.alone, a.share) for a in pool.attempts if a.size == 9] == [(False, 1 / 3), (True, 1)]
-    assert {attempt.share for attempt in pool.attempts if attempt.size != 9} == {1 / 3}
+    assert {attempt.share for attempt in pool.attempts if attempt.size != 9} == {1 / 3, 1 / 2}
 
 
 @pytest.mark.parametrize("workers", [1, 2, 16])

@@ -23,7 +23,7 @@ from bonsma_hpc.training.learner import Learner
 from bonsma_hpc.training.loop import Interrupted, Splits, Surroundings, TrainingLoop
 from bonsma_hpc.training.model import fused_model
 from bonsma_hpc.training.trainer import Trainer, _map
-from bonsma_hpc.trials.messages import Launch
+from bonsma_hpc.trials.messages import Launch, Train
 from bonsma_hpc.trials.trial import Recipe, Trial
 
 builder = NetworkBuilder(32)
@@ -187,12 +187,34 @@ def test_the_feeds_and_the_steps_in_a_call_change_nothing(tmp_path, splits, stra
         on_step=lambda step, saved: saves.append((step, saved)),
     )
     assert [step for step, saved in saves if saved] == [33, 66, 99]
-    np.testing.assert_allclose(weights, straight[2], rtol=0, atol=1e-3 if gpu_memory else 0)
+    assert np.array_equal(weights, straight[2])
 
 
 def test_a_network_trained_in_bfloat16_learns_and_is_saved_in_float32(tmp_path, splits):
     result, weights = train(tmp_path, splits, RECIPE.model_copy(update={"precision": "bfloat16"}))
     assert result.test_accuracy > 0.7 and weights.dtype == np.float32
+
+
+def test_hardware_without_bfloat16_goes_on_in_float32(tmp_path, splits, straight):
+    narrow = RECIPE.model_copy(update={"precision": "bfloat16"})
+    result, weights = train(tmp_path, splits, narrow, has_bfloat16=False)
+    assert np.array_equal(weights, straight[2])
+    assert result.lacked_bfloat16 and not straight[1].lacked_bfloat16
+
+
+def test_waiting_after_fewer_batches_changes_no_score(tmp_path, splits, straight, monkeypatch):
+    monkeypatch.setattr("bonsma_hpc.training.loop._BATCHES_PER_WAIT", 3)
+    result, _ = train(tmp_path, splits)
+    assert result.validation == straight[1].validation
+    assert result.assessment == straight[1].assessment
+
+
+def test_the_final_test_is_not_left_to_keras_choice_of_xla(tmp_path, splits, straight, monkeypatch):
+    def refuse(model):
+        raise AssertionError("where a GPU is visible, this turns XLA on")
+
+    monkeypatch.setattr(keras.Model, "make_predict_function", refuse)
+    assert train(tmp_path, splits)[0].test_accuracy == straight[1].test_accuracy
 
 
 def test_only_a_final_training_touches_the_test_split(splits, straight):
@@ -216,8 +238,8 @@ def test_divergence_counts_against_a_network_only_on_a_sound_device(splits, monk
     trainer = Trainer(launch, lambda report: None, threading.Event())
     trainer._splits = splits
     reckless = Trial(NETWORK, RECIPE.model_copy(update={"learning_rate": 1e30}))
-    assert "not finite" in trainer.train(reckless).result.diverged
+    assert "not finite" in trainer.train(Train(trial=reckless)).result.diverged
     monkeypatch.setattr(learner_module, "learning_rate", lambda recipe, step: float("nan"))
     with pytest.raises(RuntimeError, match="the device computes wrongly"):
-        trainer.train(Trial(NETWORK, RECIPE))
+        trainer.train(Train(trial=Trial(NETWORK, RECIPE)))
     assert not any(Layout(tmp_path).checkpoints.iterdir())
