@@ -33,10 +33,12 @@ forget_submitting_job() {
         name=SLURM_${pair%%:*}
         [[ $(field "${pair#*:}"): == "${!name:-}":* ]] || unset "$name"
     done
-    for pair in GPUS:TresPerJob GPUS_PER_NODE:TresPerNode GPUS_PER_TASK:TresPerTask \
-        CPUS_PER_GPU:CpusPerTres MEM_PER_GPU:MemPerTres; do
+    for pair in GPUS:TresPerJob GPUS_PER_NODE:TresPerNode CPUS_PER_GPU:CpusPerTres \
+        MEM_PER_GPU:MemPerTres; do
         [[ $(field "${pair#*:}") == *gpu* ]] || unset "SLURM_${pair%:*}"
     done
+    # Slurm 24.11 does not set this one at all.
+    SLURM_GPUS_PER_TASK=$(field TresPerTask | sed -nE 's/=/:/g; s/.*gpu:([^,]*).*/\1/p')
     [[ -n $(field MinMemoryCPU) ]] || unset SLURM_MEM_PER_CPU
     [[ $(field MinMemoryNode) == [1-9]* || ${SLURM_MEM_PER_NODE:-} == 0 ]] || unset SLURM_MEM_PER_NODE
     unset SLURM_STEP_GPUS "${!SLURM_CPU_BIND@}" "${!SLURM_MEM_BIND@}"

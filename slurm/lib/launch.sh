@@ -40,6 +40,8 @@ bonsma_command() {
         ((gpus == 0)) || bonsma+=(--nv)
         [[ -z $BONSMA_BINDS ]] || bonsma+=(--bind "$BONSMA_BINDS")
         bonsma+=("$BONSMA_IMAGE")
+        # The host's modules may name a fast network, which the image's MPI lacks and aborts on.
+        [[ ${FI_PROVIDER:-} == @(*tcp*|*sockets*|^*) ]] || bonsma+=(env -u FI_PROVIDER)
     fi
     bonsma+=(env -u SLURM_TMPDIR "TMPDIR=$local_dir" "$@")
     bonsma+=("${BONSMA_PYTHON:-python}" -I -m bonsma_hpc)

@@ -156,12 +156,12 @@ def test_a_search_starts_from_a_run_and_a_file(slurm, tiny, uninterrupted_in_ima
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("inherited", "used"), [("verbs", "tcp,sockets"), ("", "tcp,sockets"), ("tcp", "tcp")]
-)
-def test_mpi_starts_whatever_network_the_host_names(slurm, image, inherited, used):
-    code = "import os; from mpi4py import MPI; print(os.environ['FI_PROVIDER'])"
-    command = "srun", "--mpi=pmi2", "-n2", "apptainer", "exec", image, "python", "-c", code
+@pytest.mark.parametrize(("inherited", "used"), [("verbs", "None"), ("", "None"), ("tcp", "tcp")])
+def test_mpi_starts_whatever_network_the_host_names(slurm, inherited, used):
+    code = "import os; from mpi4py import MPI; print(os.getenv('FI_PROVIDER')); MPI.Finalize()"
+    # The script's own command, with that code in place of `-m bonsma_hpc`.
+    start = 'source "$0"; bonsma_command; srun --mpi=pmi2 -n2 "${bonsma[@]::${#bonsma[@]}-2}" "$@"'
+    command = "bash", "-c", start, CHECKOUT / "slurm/lib/launch.sh", "-c", code
     assert slurm(*command, FI_PROVIDER=inherited).split() == [used] * 2
 
 

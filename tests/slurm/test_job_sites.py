@@ -70,6 +70,7 @@ def test_the_default_is_one_node_with_8_cpus_and_16_gb(slurm, flags, gpus):
     [
         ("--gpus=1 --mem-per-cpu=100", "gres|mem", "n1:0 n1:0"),
         ("--gpus-per-node=1 --mem-per-gpu=1G", "gres|mem", "n1:0 n1:0"),
+        ("--gpus-per-task=1 -n2 -c2 --mincpus=1", "gres", "n1:0,1 n1:0,1 n1:0,1"),
         ("--gres=gpu:2 --mem=1G", "gpus|mem-per-cpu", "n1:0,1 n1:0,1 n1:0,1"),
         ("-p plain --exclusive", "gres|gpus|mem|mem-per-cpu", "n3:0,1,2 " * 4),
     ],
