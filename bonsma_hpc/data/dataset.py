@@ -129,7 +129,7 @@ class DataSet(Description):
         if chains:
             series = tied(series, chains.numbers)
         chains = chains or copies_only(np.arange(self.frames))
-        groups = stretches(series * len(self.classes) + self.labels, chains, self.frame_length)
+        groups = stretches(series, self.labels, chains, self.frame_length)
         gaps, count = int((groups == GAP).sum()), len(np.unique(groups[groups != GAP]))
         note = f"Split by time: {count:,} stretches, less {gaps:,} frames for the gaps"
         return replace(self, groups=groups, found=[*self.found, note]).take(groups != GAP)

@@ -10,7 +10,7 @@ from bonsma_hpc.data.dataset import DataSet
 from bonsma_hpc.data.names import listed
 from bonsma_hpc.data.scan import Scan
 from bonsma_hpc.data.selection import Mask
-from bonsma_hpc.data.sources.source import Rows, from_zero
+from bonsma_hpc.data.sources.source import Rows
 from bonsma_hpc.data.stretches import GAP, stretches
 
 # Whole chains make a split only if those beyond the largest hold more than a stray frame or two.
@@ -37,7 +37,7 @@ class Ties:
     gaps: int = 0
 
     def in_words(self) -> str:
-        text = f"{self.overlapping:,} frames overlap others, and no sample will be in two splits."
+        text = f"{self.overlapping:,} frames were found to overlap, and are kept together."
         if not self.split_by_time:
             return text
         return (
@@ -68,8 +68,8 @@ def find_ties(
     numbers = chains.numbers.copy()
     is_cut = _in_too_few_chains(dataset, chains, ~leaking, splits)
     if is_cut.any():
-        series = from_zero(chains.numbers * len(dataset.classes) + dataset.labels)
-        cut = stretches(series[is_cut], chains[is_cut], dataset.frame_length)
+        short = chains[is_cut]
+        cut = stretches(short.numbers, dataset.labels[is_cut], short, dataset.frame_length)
         numbers[is_cut] = np.where(cut == GAP, GAP, len(every.numbers) + cut)
 
     ties = Ties(

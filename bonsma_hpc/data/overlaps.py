@@ -1,8 +1,8 @@
 """Finds frames that share samples, in any order and at any hop, in time linear in the data.
 
 If two frames overlap, the first samples of the later one lie somewhere in the earlier one. So the
-scan keeps a *key* of each frame's first and last few samples, and a second pass looks for those
-keys at every position. A key ignores gain, phase and DC, since frames are often normalised singly.
+scan keeps the keys of each frame's first and last few samples, and a second pass looks for those
+keys at every position.
 """
 
 from collections.abc import Callable
@@ -12,39 +12,27 @@ from numpy.typing import NDArray
 
 from bonsma_hpc.data.chains import Chains, Links, chains_of, first_alike, joined_links
 from bonsma_hpc.data.dataset import DataSet
-from bonsma_hpc.data.sources.source import Frames, Rows
+from bonsma_hpc.data.neighbours import neighbour_links
+from bonsma_hpc.data.sources.source import Rows
+from bonsma_hpc.data.window_keys import (
+    KINDS,
+    LONG,
+    MIXER,
+    SAMPLES_IN_CACHE,
+    SHORT,
+    SINGLE,
+    Keys,
+    Kind,
+    Samples,
+    as_complex,
+)
 
-Keys = NDArray[np.uint64]
-Samples = NDArray[np.complex64]
-
-SINGLE, SHORT, LONG = WINDOWS = (1, 8, 32)
-"""The samples in a key. LONG is for signals that repeat short ones by chance, as noiseless ones do.
-SINGLE is a sample's own bits, for overlaps that are too short for SHORT."""
-
-# A window is of no use for a class in which more of the frames' first windows occur twice.
+# A kind of key is of no use for a class in which more of the frames' first keys occur twice.
 _MOST_REPEATED = 0.01
-# In a shorter overlap the two ends are nearly one window, and agree by chance. It counts only at
-# a hop that this share of the frames have.
-_SURE_OVERLAP, _REGULAR_SHARE = {SINGLE: 2, SHORT: 12, LONG: 48}, 0.25
-# Fine enough to see noise, and so coarse that rounding seldom changes a key. Neither is a round
-# number, because ratios of integer samples are.
-_STEPS_PER_UNIT, _FIRST_STEP, _LAST_STEP = 90.51, 0.3719, 2**20
+# An overlap that chance could explain counts only at a hop that this share of the frames have.
+_REGULAR_SHARE = 0.25
 # At a hop of one sample, a frame overlaps hundreds. The nearest are enough to chain them all.
 _MOST_LINKS = 3
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
-_SAMPLES_IN_CACHE = 1 << 15
-
-
-def end_keys(block: Frames) -> Keys:
-    """(n, windows, 2): the keys of each frame's first and last samples. 0 where it is too short."""
-    samples, keys = _complex(block), np.zeros((len(block), len(WINDOWS), 2), np.uint64)
-    for kind, window in enumerate(WINDOWS):
-        if window < samples.shape[1]:
-            at_once = _SAMPLES_IN_CACHE // window
-            for rows in (slice(at, at + at_once) for at in range(0, len(block), at_once)):
-                keys[rows, kind, 0] = _keys(samples[rows, :window], window)[:, 0]
-                keys[rows, kind, 1] = _keys(samples[rows, -window:], window)[:, 0]
-    return keys
 
 
 def find_chains(
@@ -57,51 +45,24 @@ def find_chains(
     found = [Links(originals[copies], copies, np.zeros_like(copies))]
     if may_overlap and (searches := _searches(dataset, ends, is_original)):
         rows = np.flatnonzero(is_original)
-        done, at_once = 0, max(1, _SAMPLES_IN_CACHE // dataset.frame_length)
+        done, at_once = 0, max(1, SAMPLES_IN_CACHE // dataset.frame_length)
         for block in dataset.select(rows):
             for first in range(0, len(block), at_once):
-                samples = _complex(block[first : first + at_once])
+                samples = as_complex(block[first : first + at_once])
                 for search in searches:
                     search.look_in(samples, rows[done : done + len(samples)])
                 done += len(samples)
             tick()
         found += [search.links(dataset.frame_length) for search in searches]
+    if may_overlap:
+        found.append(neighbour_links(dataset, tick))
     return chains_of(dataset.frames, joined_links(found))
-
-
-def _complex(block: Frames) -> Samples:
-    return block.view(np.complex64)[..., 0]
-
-
-def _keys(samples: Samples, window: int) -> Keys:
-    """(n, positions): a key for each run of `window` samples."""
-    if window == SINGLE:
-        return (samples + np.complex64(0)).view(np.uint64) * _MIXER  # The sum turns -0 into 0.
-    # All rows as one run, which is faster. Keys that span two rows are dropped at the end.
-    run = np.concatenate([samples.ravel(), np.zeros(window - 1, np.complex64)])
-    # The ratios of successive steps. Complex arithmetic would round by processor and by position.
-    i, q = np.diff(run.real), np.diff(run.imag)
-    levels = np.empty((len(i) - 1, 2), np.int32)
-    with np.errstate(all="ignore"):
-        scale = _STEPS_PER_UNIT / (i * i + q * q)[:-1]
-        for at, part in enumerate(
-            (i[1:] * i[:-1] + q[1:] * q[:-1], q[1:] * i[:-1] - i[1:] * q[:-1])
-        ):
-            # fmin also replaces NaN, whose conversion to an integer differs between processors.
-            levels[:, at] = np.fmin(np.abs(part * scale + _FIRST_STEP), _LAST_STEP)
-    keys: Keys = levels.view(np.uint64)[:, 0]
-    covered = 1
-    while covered < window - 2:
-        reach = min(covered, window - 2 - covered)
-        keys = keys[:-reach] * np.uint64(pow(int(_MIXER), 2 * covered, 2**64)) + keys[reach:]
-        covered += reach
-    return (keys * _MIXER).reshape(samples.shape)[:, : samples.shape[1] - window + 1]
 
 
 def _identities(labels: Rows, digests: Keys, ends: Keys) -> Keys:
     """The same for a frame and its copies, also at another gain or phase."""
-    first, last = ends[:, WINDOWS.index(LONG)].T
-    both = first * _MIXER + last
+    first, last = ends[:, KINDS.index(LONG)].T
+    both = first * MIXER + last
     # Without noise, frames that start alike often end otherwise, and may end alike by chance.
     is_telling = _distinct(both, labels) <= (1 + _MOST_REPEATED) * _distinct(first, labels)
     # Any two tones of one frequency differ only in gain and phase, and are no copies.
@@ -148,24 +109,22 @@ class _BloomFilter:
 
 
 def _rehashed(keys: Keys) -> Keys:
-    return (keys ^ (keys >> np.uint64(32))) * _MIXER
+    return (keys ^ (keys >> np.uint64(32))) * MIXER
 
 
 class _Search:
-    def __init__(self, window: int, heads: _Table, tails: _Table) -> None:
-        self._window, self._heads, self._tails = window, heads, tails
+    def __init__(self, kind: Kind, heads: _Table, tails: _Table) -> None:
+        self._kind, self._heads, self._tails = kind, heads, tails
         self._filter = _BloomFilter(np.concatenate([heads.keys, tails.keys]))
         self._found: list[Links] = []
 
     def look_in(self, samples: Samples, frames: Rows) -> None:
-        last = samples.shape[1] - self._window
+        last = samples.shape[1] - self._kind.window
         positions = np.arange(last + 1)
-        if self._window == SINGLE:
-            positions = positions[
-                np.minimum(positions, last - positions) < _SURE_OVERLAP[SHORT] - 1
-            ]
+        if self._kind == SINGLE:
+            positions = positions[np.minimum(positions, last - positions) < SHORT.sure_overlap - 1]
             samples = samples.take(positions, axis=1)
-        keys = _keys(samples, self._window)
+        keys = self._kind.keys(samples)
         rows, columns = self._filter.candidates(keys)
         keys, places = keys[rows, columns], positions[columns]
 
@@ -191,7 +150,7 @@ class _Search:
         by_both_ends[1:] = (found[:, 1:] == found[:, :-1]).all(axis=0)
         counts = np.bincount(hops[by_both_ends], minlength=frame_length)
         is_regular = counts[hops] > _REGULAR_SHARE * len(self._heads.keys)
-        sure = by_both_ends & (is_regular | (frame_length - hops >= _SURE_OVERLAP[self._window]))
+        sure = by_both_ends & (is_regular | (frame_length - hops >= self._kind.sure_overlap))
         # Rounding may have changed the key at one end, which leaves a break in a regular chain.
         mends = is_regular & ~np.isin(earlier, earlier[sure]) & ~np.isin(later, later[sure])
         return Links(*found[:, sure | mends])
@@ -200,21 +159,21 @@ class _Search:
 def _searches(dataset: DataSet, ends: Keys, is_original: NDArray[np.bool_]) -> list[_Search]:
     frames = np.flatnonzero(is_original)
     labels, classes = dataset.labels[frames], len(dataset.classes)
-    keys = {w: ends[frames, at] for at, w in enumerate(WINDOWS) if w < dataset.frame_length}
-    useful = {w: np.zeros(classes, bool) for w in WINDOWS}
-    for window, both in keys.items():
+    keys = {k: ends[frames, at] for at, k in enumerate(KINDS) if k.window < dataset.frame_length}
+    useful = {kind: np.zeros(classes, bool) for kind in KINDS}
+    for kind, both in keys.items():
         _, first, counts = np.unique(both[:, 0], return_index=True, return_counts=True)
         distinct = np.bincount(labels[first], minlength=classes)
         repeated = np.bincount(labels[first[counts > 1]], minlength=classes)
-        useful[window] = repeated < _MOST_REPEATED * distinct
+        useful[kind] = repeated < _MOST_REPEATED * distinct
     useful[SINGLE] &= useful[SHORT]
     useful[LONG] &= ~useful[SHORT]
     searches = []
-    for window, both in keys.items():
-        chosen = [useful[window][labels] & _occurs_once(column) for column in both.T]
+    for kind, both in keys.items():
+        chosen = [useful[kind][labels] & _occurs_once(column) for column in both.T]
         if all(each.any() for each in chosen):
             tables = (_Table(both[each, end], frames[each]) for end, each in enumerate(chosen))
-            searches.append(_Search(window, *tables))
+            searches.append(_Search(kind, *tables))
     return searches
 
 

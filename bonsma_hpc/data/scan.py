@@ -13,8 +13,9 @@ from bonsma_hpc.data.chains import Chains
 from bonsma_hpc.data.dataset import DataSet
 from bonsma_hpc.data.levels import are_zeros, dc_warning, relative_means
 from bonsma_hpc.data.names import listed
-from bonsma_hpc.data.overlaps import WINDOWS, end_keys, find_chains
+from bonsma_hpc.data.overlaps import find_chains
 from bonsma_hpc.data.sources.source import Progress
+from bonsma_hpc.data.window_keys import KINDS, end_keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +73,7 @@ class Scan:
 def scan(dataset: DataSet, progress: Progress = lambda done, total: None) -> Scan:
     """Read every frame once. Refuses NaN and infinity."""
     frames = dataset.frames
-    digests, ends = np.empty(frames, np.uint64), np.empty((frames, len(WINDOWS), 2), np.uint64)
+    digests, ends = np.empty(frames, np.uint64), np.empty((frames, len(KINDS), 2), np.uint64)
     zeros, means = np.empty(frames, bool), np.empty(frames, np.complex64)
     for start, block in dataset.blocks():
         rows = slice(start, start + len(block))

@@ -27,7 +27,7 @@ MOST_PLACED_ONE_BY_ONE = 20_000
 # Where cells are too small to be split, the balance of the whole class has to prevail.
 CELL_WEIGHT = 0.5
 
-_BY_TIME = "split each by time, with gaps (`bonsma data import --split-by-time`)"
+_BY_TIME = "split any that are 5 frames long by time (`bonsma data import --split-by-time`)"
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ FRAMES_PER_STRETCH = 5
 GAP_SHARE = 0.005
 
 
-def stretches(series: Rows, chains: Chains, frame_length: int) -> Rows:
+def stretches(series: Rows, labels: Rows, chains: Chains, frame_length: int) -> Rows:
     """Each frame's stretch, or GAP. No two stretches share a sample.
 
     Frames are in the order of time, but for those whose chain says otherwise.
@@ -22,7 +22,11 @@ def stretches(series: Rows, chains: Chains, frame_length: int) -> Rows:
     in_time = np.argsort(places, kind="stable")
     places = places[in_time]
     fresh = np.diff(places, prepend=places[0] - frame_length).clip(max=frame_length) / frame_length
-    cut = _equal_stretches(series[in_time], fresh)
+    series, labels = series[in_time], labels[in_time]
+    # Each class is cut by itself, unless classes take turns so often that gaps would erase them.
+    turns = np.bincount(series, (np.diff(labels, prepend=labels[0]) != 0) & (fresh < 1))
+    is_mixed = turns[series] > MOST * (classes := labels.max() + 1)
+    cut = _equal_stretches(series * classes + np.where(is_mixed, 0, labels), fresh)
 
     kept = np.flatnonzero(cut != GAP)
     # Where the stretch changes, the new one must first get clear of the frame before it.

@@ -1,3 +1,5 @@
+import pickle
+
 import h5py
 import numpy as np
 import pytest
@@ -161,3 +163,13 @@ def test_a_file_that_was_replaced_is_refused(write_file):
     write_file(X=FRAMES[:6]).replace(dataset.path)
     with pytest.raises(BadInput, match="changed while it was in use"):
         list(dataset.blocks())
+
+
+@pytest.mark.parametrize("shape", [(4096,), (10, 16)])
+@pytest.mark.parametrize("save", [np.save, lambda file, x: pickle.dump({"X": x, "Y": 1}, file)])
+def test_a_file_that_was_appended_to_is_not_taken_for_its_first_part(tmp_path, shape, save):
+    with (path := tmp_path / "log.npy").open("wb") as file:
+        for _ in range(3):
+            save(file, np.ones(shape, np.complex64))
+    with pytest.raises(BadInput, match="saved one after another"):
+        open_dataset(path)

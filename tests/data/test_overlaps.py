@@ -65,6 +65,51 @@ CHANGES = {
 }
 
 
+def each_part(change):
+    return lambda x: change(x.real) + 1j * change(x.imag)
+
+
+def peak(x):
+    return x / np.abs(x).max(axis=1, keepdims=True)
+
+
+LOSSY = {
+    "I and Q apart": each_part(lambda x: (x - x.mean(1, keepdims=True)) / x.std(1, keepdims=True)),
+    "16 bits": lambda x: np.round(32767 * peak(x)),
+    "half precision": lambda x: each_part(lambda part: part.astype("f2").astype("f4"))(peak(x)),
+    "8 bits": lambda x: np.round(127 * peak(x)),
+    "padded": lambda x: x * (np.arange(LENGTH) < LENGTH - 8),
+    "tapered": lambda x: x * np.hanning(2 * LENGTH)[LENGTH // 2 : -LENGTH // 2],
+    "detuned": lambda x: x * np.exp(0.02j * np.outer(np.sin(np.arange(len(x))), np.arange(LENGTH))),
+}
+
+
+@pytest.mark.parametrize("hop", [8, 32])
+@pytest.mark.parametrize(
+    ("change", "is_shuffled"),
+    [*((name, False) for name in LOSSY), ("I and Q apart", True), ("16 bits", True)],
+)
+def test_frames_that_were_altered_one_by_one_are_found(tmp_path, hop, change, is_shuffled):
+    frames, labels, places = windows(hop, 300)
+    order = np.random.default_rng(0).permutation(600) if is_shuffled else np.arange(600)
+    found = divided(saved(tmp_path, X=LOSSY[change](frames)[order], Y=labels[order]))
+    assert leaks(places[order][found.used], found.split) == 0
+    assert found.test_recordings == (1, 1)
+
+
+def test_frames_between_a_preamble_and_its_repeat_are_left_alone(tmp_path):
+    frames = capture(LENGTH * 600).reshape(-1, LENGTH)
+    frames[:, :20] = frames[:, -20:] = capture(20, seed=1)
+    frames += 0.01 * capture(frames.size, seed=2).reshape(frames.shape)
+    assert divided(saved(tmp_path, X=frames, Y=np.arange(600) // 300)).overlapping_frames == 0
+
+
+def test_classes_that_take_turns_in_one_capture_are_all_in_every_split(tmp_path):
+    frames, _, places = windows(16, 1200, (1,))
+    found = divided(saved(tmp_path, X=frames, Y=np.arange(1200) // 3 % 2))
+    assert leaks(places[found.used], found.split) == 0 and found.used.mean() > 0.9
+
+
 @settings(max_examples=40)
 @given(st.integers(3, LENGTH - 12), st.sampled_from(sorted(CHANGES)), st.integers(1, 4))
 def test_no_sample_is_in_two_splits(tmp_path_factory, hop, change, captures):
@@ -208,7 +253,7 @@ def test_a_resume_makes_the_same_split_again(tmp_path, caplog, hop, damage):
     layout, path = Layout(tmp_path), saved(tmp_path, X=frames, Y=labels)
     with caplog.at_level(logging.WARNING):
         dataset, split, facts = load_run_data(path, None, resolve({}), layout, None, lambda: None)
-    assert ("240 frames overlap" in caplog.text) == (hop == 16)
+    assert ("240 frames were found to overlap" in caplog.text) == (hop == 16)
     save_split(layout, split)
     if damage is not None:
         layout.split.write_bytes(damage)

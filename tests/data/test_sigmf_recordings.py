@@ -100,7 +100,7 @@ def test_classes_that_overlap_in_time_need_a_decision(tmp_path):
 
 def test_stretches_are_never_adjacent():
     for frames in [*range(5, 70), 399, 5000]:
-        places = stretches(np.zeros(frames, int), copies_only(np.arange(frames)), 16)
+        places = stretches(*np.zeros((2, frames), int), copies_only(np.arange(frames)), 16)
         kept = np.flatnonzero(places != GAP)
         assert (np.diff(kept)[np.diff(places[kept]) != 0] > max(1, frames // 200)).all()
         assert len(set(places[kept])) == min(10, max(3, frames // 5))

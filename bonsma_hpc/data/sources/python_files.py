@@ -12,7 +12,7 @@ import numpy as np
 
 from bonsma_hpc.data.layout import refuse_past_limits
 from bonsma_hpc.data.sources.array_like import Arrays, Unreadable, as_array, as_text, members
-from bonsma_hpc.data.sources.safe_pickle import load_pickle, unpickle
+from bonsma_hpc.data.sources.safe_pickle import APPENDED, load_pickle, unpickle
 from bonsma_hpc.data.sources.source import LayoutError, Progress, blaming
 
 _Header = tuple[tuple[int, ...], bool, np.dtype[Any]]
@@ -45,9 +45,19 @@ def open_npy(path: Path, _: Progress) -> Iterator[Arrays]:
 
 def load_npy(path: Path) -> Arrays:
     with path.open("rb") as file:
-        if _checked_header(file, path.stat().st_size)[2].hasobject:
+        shape, _, dtype = _checked_header(file, path.stat().st_size)
+        if dtype.hasobject:
             return _named(path.stem, unpickle(file))
+        refuse_appended(path, file.tell() + math.prod(shape) * dtype.itemsize)
     return dict(members(path.stem, np.load(path, mmap_mode="r")))
+
+
+def refuse_appended(path: Path, end: int) -> None:
+    """`np.save` in a loop on one open file leaves arrays after the one that ends at byte `end`."""
+    with path.open("rb") as file:
+        file.seek(end)
+        if file.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX:
+            raise LayoutError(APPENDED)
 
 
 @contextmanager

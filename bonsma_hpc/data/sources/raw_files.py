@@ -11,6 +11,7 @@ from numpy.lib import format as npy
 
 from bonsma_hpc.data.sources import raw_types, raw_wav
 from bonsma_hpc.data.sources.containers import SUFFIXES
+from bonsma_hpc.data.sources.python_files import refuse_appended
 from bonsma_hpc.data.sources.sample_file import SampleFile
 from bonsma_hpc.data.sources.source import LayoutError, Reading
 from bonsma_hpc.data.sources.stored_files import Stored
@@ -136,6 +137,7 @@ def _open_vector(path: Path, component: np.dtype, count: int, first_byte: int) -
     size = 2 * component.itemsize * count
     if path.stat().st_size < first_byte + size:
         raise EOFError("truncated")
+    refuse_appended(path, first_byte + size)
     zero = raw_types.CU8.zero if component == np.uint8 else None
     samples = SampleFile(path, Stored(path, size, first_byte), component.str, count, zero=zero)
     return Capture(samples, 0, "NumPy vector")

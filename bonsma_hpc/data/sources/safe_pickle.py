@@ -18,6 +18,11 @@ from bonsma_hpc.data.sources.array_like import as_text
 from bonsma_hpc.data.sources.source import LayoutError, Progress
 from bonsma_hpc.errors import CommandError
 
+APPENDED = (
+    "it holds several objects that were saved one after another. Load them in a loop, join them, "
+    "and save the result as one."
+)
+
 
 def load_pickle(path: Path, progress: Progress) -> Any:
     with io.BufferedReader(_ReportingFile(path, progress), 1 << 20) as file:
@@ -27,7 +32,7 @@ def load_pickle(path: Path, progress: Progress) -> Any:
 def unpickle(file: IO[bytes]) -> Any:
     """Text from Python 2 comes back as bytes."""
     try:
-        return _built(_Unpickler(file, encoding="bytes").load(), 0, {})
+        content = _built(_Unpickler(file, encoding="bytes").load(), 0, {})
     except (LayoutError, CommandError, MemoryError):
         raise
     except Exception as error:  # A damaged pickle can raise anything.
@@ -35,6 +40,9 @@ def unpickle(file: IO[bytes]) -> Any:
             f"the pickle is damaged or truncated ({error or type(error).__name__}). "
             "Copy or download it again."
         ) from error
+    if file.read(64).strip(b"\0\r\n "):
+        raise LayoutError(APPENDED)
+    return content
 
 
 class _ReportingFile(io.FileIO):
