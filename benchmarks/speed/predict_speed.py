@@ -48,7 +48,7 @@ def measure(command):
 
 def main():
     options = parser(__doc__)
-    options.add_argument("--seconds", type=float, nargs="+", default=[0.1, 10, 100])
+    options.add_argument("--seconds", type=float, nargs="+", default=[0.1, 4, 40])
     given = options.parse_args()
     model, capture = exported_model(given.folder), given.folder / "capture.cu8"
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})

@@ -64,9 +64,8 @@ def chains_of(frames: int, links: Links) -> Chains:
         sources = np.concatenate([links.earlier, links.later, np.full(len(firsts), frames)])
         targets = np.concatenate([links.later, links.earlier, firsts])
         hops = np.concatenate([links.hops, -links.hops, np.zeros_like(firsts)])
-        parents = scipy.sparse.csgraph.breadth_first_order(
-            _graph(frames + 1, sources, targets), frames
-        )[1]
+        graph = _graph(frames + 1, sources, targets)
+        parents = scipy.sparse.csgraph.breadth_first_order(graph, frames)[1]
         in_tree = parents[targets] == sources
         starts[targets[in_tree]] = hops[in_tree]
         parents[parents < 0] = frames
@@ -91,11 +90,8 @@ def first_alike(keys: NDArray[Any]) -> Rows:
 
 def _components(nodes: int, sources: Rows, targets: Rows) -> Rows:
     """For each node, the first one that it is connected to."""
-    return first_alike(
-        scipy.sparse.csgraph.connected_components(_graph(nodes, sources, targets), directed=False)[
-            1
-        ]
-    )
+    graph = _graph(nodes, sources, targets)
+    return first_alike(scipy.sparse.csgraph.connected_components(graph, directed=False)[1])
 
 
 def _graph(nodes: int, sources: Rows, targets: Rows) -> "scipy.sparse.csr_array":

@@ -3,11 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from bonsma_hpc.data.dataset import DataSet, as_dataset
 from bonsma_hpc.data.importing import cut_frames
 from bonsma_hpc.data.rates import same_rate
 from bonsma_hpc.data.sources.detect import open_source
-from bonsma_hpc.data.sources.source import Reading
+from bonsma_hpc.data.sources.source import UNLABELLED, Reading
 from bonsma_hpc.errors import BadInput
 
 
@@ -24,7 +26,10 @@ def open_frames(
             f"{path} has frames of {dataset.frame_length} samples, and the model takes "
             f"{frame_length}. {remedy}\nIt was read as: {'; '.join(dataset.found)}"
         )
-    return cut_frames(dataset, frame_length)
+    dataset = cut_frames(dataset, frame_length)
+    # A long capture has millions of frames, and what nothing reads should take no memory.
+    labels = dataset.labels if dataset.classes else np.broadcast_to(UNLABELLED, dataset.frames)
+    return replace(dataset, labels=labels, groups=None)
 
 
 def require_rate(source: DataSet, trained: float | None) -> None:

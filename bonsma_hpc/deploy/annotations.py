@@ -56,7 +56,7 @@ class Annotator:
             tuned = captures[max(0, bisect_right(starts, start) - 1)].frequency if captures else 0
             # Bursts that were found within a whole recording share its band.
             signal = signals[at if len(signals) == len(bursts) else 0]
-            detail = burst.reason or f"probability {burst.probability:.3f}"
+            detail = burst.reason or f"probability {min(burst.probability, 0.999):.3f}"
             notes.append(
                 {
                     "core:sample_start": start,
@@ -106,6 +106,7 @@ class Annotator:
         """
         whole = self._content["global"]
         whole.setdefault("core:version", _SIGMF_VERSION)
+        whole["core:recorder"] = PREDICT_GENERATOR
         whole.pop("core:dataset", None)
         captures = self._content["captures"] = self._content.get("captures") or []
         beside = self._out.with_suffix(DATA)

@@ -1,12 +1,13 @@
 """One pass over a source's frames, which gives each its class and each burst its answer."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bonsma_hpc.data.dataset import DataSet
-from bonsma_hpc.data.levels import are_zeros, relative_means
+from bonsma_hpc.data.levels import are_zeros, dc_warning, relative_means
 from bonsma_hpc.data.sources.source import Burst, Progress
 from bonsma_hpc.deploy.prediction import BurstAnswer
 from bonsma_hpc.deploy.runtimes import Classifier, Floats
@@ -15,14 +16,16 @@ from bonsma_hpc.receiver.rule import TOO_SHORT, Doubles, Rule
 
 # Few enough to stay in a core's cache.
 _SAMPLES_PER_BATCH = 16_384
+# Bounds what is kept for each frame on the way: a reader's indices, and the means that show DC.
+_FRAMES_AT_ONCE = 65_536
 
 
 @dataclass
 class Classified:
-    likeliest: NDArray[np.int32]
+    likeliest: NDArray[np.unsignedinteger]
     """Each frame's class."""
     zeros: NDArray[np.bool_]
-    means: NDArray[np.complex64]
+    warnings: list[str] = field(default_factory=list)
     bursts: list[BurstAnswer] | None = None
     answers: list[str] = field(default_factory=list)
     probabilities: list[float] = field(default_factory=list)
@@ -32,27 +35,36 @@ class Classified:
 def classify(classifier: Classifier, rule: Rule, source: DataSet, progress: Progress) -> Classified:
     count = source.frames
     result = Classified(
-        np.empty(count, np.int32), np.empty(count, bool), np.empty(count, np.complex64)
+        np.empty(count, np.min_scalar_type(len(rule.classes))), np.empty(count, bool)
     )
     pools = None if source.bursts is None else _Pools(source.bursts, rule)
-    size = max(1, _SAMPLES_PER_BATCH // source.frame_length)
-    for first, block in source.blocks():
-        for start in range(first, first + len(block), size):
-            frames = block[start - first :][:size]
-            probabilities = _checked(classifier.probabilities(frames), source, start)
-            evidence = rule.evidence(frames, probabilities)
-            rows = slice(start, start + len(frames))
-            result.likeliest[rows] = probabilities.argmax(axis=1)
-            result.zeros[rows], result.means[rows] = are_zeros(frames), relative_means(frames)
-            if pools:
-                pools.add(start, evidence)
-            else:
-                answers = rule.answers(evidence)
-                result.answers += [answer.label for answer in answers]
-                result.probabilities += [round(answer.probability, 4) for answer in answers]
-        progress(first + len(block), source.frames)
+    stride, means = 1 + count // _FRAMES_AT_ONCE, [np.empty(0, np.complex64)]
+    for start, frames in _batches(source, progress):
+        probabilities = _checked(classifier.probabilities(frames), source, start)
+        evidence = rule.evidence(frames, probabilities)
+        rows = slice(start, start + len(frames))
+        result.likeliest[rows], result.zeros[rows] = probabilities.argmax(axis=1), are_zeros(frames)
+        means.append(relative_means(frames[-start % stride :: stride]))
+        if pools:
+            pools.add(start, evidence)
+        else:
+            answers = rule.answers(evidence)
+            result.answers += [answer.label for answer in answers]
+            result.probabilities += [round(answer.probability, 4) for answer in answers]
+    result.warnings = dc_warning(np.concatenate(means), source.labels[::stride], source.classes)
     result.bursts = pools.answers() if pools else None
     return result
+
+
+def _batches(source: DataSet, progress: Progress) -> Iterator[tuple[int, Floats]]:
+    """Each with the number of its first frame."""
+    size, done = max(1, _SAMPLES_PER_BATCH // source.frame_length), 0
+    while done < source.frames:
+        for block in source.select(np.arange(done, min(done + _FRAMES_AT_ONCE, source.frames))):
+            for start in range(0, len(block), size):
+                yield done + start, block[start : start + size]
+            done += len(block)
+            progress(done, source.frames)
 
 
 def _checked(probabilities: Floats, source: DataSet, start: int) -> Floats:

@@ -1,7 +1,6 @@
 """Tells whether labelled frames are a model's own, so that no score rests on its training."""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -25,7 +24,7 @@ class Recognition:
     warnings: list[str] = field(default_factory=list)
 
 
-def recognise(about: About, path: Path, reading: Reading) -> Recognition:
+def recognise(about: About, source: DataSet, reading: Reading) -> Recognition:
     if not (own := about.data):
         return Recognition(
             warnings=[
@@ -36,9 +35,9 @@ def recognise(about: About, path: Path, reading: Reading) -> Recognition:
     # Read as a run reads it, which is not quite as frames to classify are.
     reading = replace(reading, frame_length=about.frame_length, keep_offset=own.split_rules == 1)
     try:
-        dataset = cut_frames(open_dataset(path, reading), about.frame_length)
+        dataset = cut_frames(open_dataset(source.path, reading), about.frame_length)
     except BadInput:
-        return Recognition()  # Then no run has read it either.
+        dataset = source  # No run has read it, but it may still hold frames that one has.
     scanned = scan(dataset, reading.progress)
 
     fingerprint = scanned.fingerprint

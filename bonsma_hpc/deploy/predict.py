@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bonsma_hpc.data.dataset import DataSet
-from bonsma_hpc.data.levels import dc_warning
 from bonsma_hpc.data.names import find_name, listed
 from bonsma_hpc.data.sources.source import UNLABELLED, Reading
 from bonsma_hpc.data.to_classify import open_frames, require_rate
@@ -42,7 +41,12 @@ def predict_file(classifier: Classifier, path: Path, options: Options) -> Predic
 
     rule, warnings = _rule_of(about)
     classified = classify(classifier, rule, source, reading.progress)
-    warnings += dc_warning(classified.means, source.labels, source.classes)
+    warnings += classified.warnings
+    if not about.scales_input and source.bursts:
+        warnings.append(
+            "This model does not scale its input, so its answers hold only if the capture has the "
+            "amplitude of its training data. One of the default preset takes any amplitude."
+        )
     known = dict(about.conditions or {}) | {"sample_rate": about.sample_rate}
     conditions = {name: value for name, value in known.items() if value is not None}
     prediction = Prediction(
@@ -54,7 +58,7 @@ def predict_file(classifier: Classifier, path: Path, options: Options) -> Predic
         conditions=conditions | {"in_words": in_words(about.conditions, about.sample_rate)},
     )
     # Assigned, since validating them would copy them.
-    prediction.labels = np.array(about.classes, object)[classified.likeliest].tolist()
+    prediction.labels = [about.classes[at] for at in classified.likeliest.data]
     if classified.bursts is None:
         prediction.answers, prediction.probabilities = classified.answers, classified.probabilities
     if source.classes:
@@ -89,7 +93,7 @@ def _scored(
     classes = classifier.about.classes
     scores = score(classified.likeliest, classes, source, ~classified.zeros)
     if scores.scored_frames:
-        own = recognise(classifier.about, source.path, reading)
+        own = recognise(classifier.about, source, reading)
         prediction.relation, prediction.seen_frames = own.relation, own.seen_frames
         prediction.warnings += own.warnings
         if own.test:

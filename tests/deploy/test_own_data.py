@@ -74,3 +74,19 @@ def test_with_a_test_file_only_that_is_scored(tones, tmp_path):
     result = bonsma.predict(best, data)
     assert (result.relation, result.accuracy) == ("own training file", None)
     assert "Nothing is scored" in result.warnings[-1]
+
+
+def test_a_folder_of_captures_is_recognised_also_by_a_fine_tuned_model(tones, tmp_path):
+    rng = np.random.default_rng(0)
+    for label, number in np.ndindex(3, 4):
+        samples = 0.05 * rng.normal(size=(8000, 2)).view(complex)[:, 0]
+        samples[1001:6000] += np.exp(0.3j * (label + 1) * np.arange(4999))
+        (folder := tmp_path / "captures" / str(label)).mkdir(parents=True, exist_ok=True)
+        samples.astype(np.complex64).tofile(folder / f"{number}.cfile")
+    first, captures = trained(tmp_path, tones), tmp_path / "captures"
+    succeed("train", tmp_path / "tuned", "--data", captures, "--from", first.model, "--steps", 20)
+    tuned = bonsma.load_run(tmp_path / "tuned").best
+    result = bonsma.predict(tuned, captures)
+    assert (result.relation, len(result.bursts)) == ("own data", 12)
+    assert result.balanced_accuracy == pytest.approx(tuned.test_accuracy)
+    assert bonsma.predict(tuned, tones).seen_frames == 540

@@ -138,6 +138,7 @@ def test_each_burst_has_its_place_class_and_probability(capture):
 def test_the_answers_do_not_depend_on_the_batches(capture, monkeypatch):
     whole = predicted("capture.cfile")["bursts"]
     monkeypatch.setattr(classifying, "_SAMPLES_PER_BATCH", 5 * LENGTH)
+    monkeypatch.setattr(classifying, "_FRAMES_AT_ONCE", 17)
     assert predicted("capture.cfile")["bursts"] == [pytest.approx(burst) for burst in whole]
 
 
@@ -214,6 +215,12 @@ def test_a_class_like_noise_and_a_dc_term_are_named(model):
     assert "(DC)" in dc
 
 
+def test_a_model_that_needs_one_amplitude_says_so_of_a_capture(model, capture):
+    assert predicted("capture.cfile")["warnings"] == []
+    model.about.scales_input = False
+    assert "amplitude" in cli("capture.cfile").stderr
+
+
 def test_long_frames_are_cut_when_asked_and_never_turned():
     np.save("long.npy", labelled([2] * LENGTH, seed=5, length=3 * LENGTH + 5))
     with pytest.raises(BadInput, match=r"197 samples.*takes 64\. Give --cut"):
@@ -278,6 +285,20 @@ def test_annotations_point_at_the_samples_of_a_raw_capture(capture, suffix, out)
     assert "accuracy" not in after, "its own answers are no labels"
     assert [b["label"] for b in after["bursts"]] == [b["label"] for b in before["bursts"]]
     assert_four_bursts(annotated(out)[1])
+
+
+@pytest.mark.parametrize("suffix", [".cfile", ".npy"])
+def test_annotations_do_not_change_how_their_folder_is_read(capture, suffix):
+    for name in ("low", "mid"):
+        Path("captures", name).mkdir(parents=True)
+        file = f"captures/{name}/a{suffix}"
+        np.save(file, capture) if suffix == ".npy" else capture.tofile(file)
+    before = predicted("captures")
+    cli(file, "--annotate", "captures/mid/a.sigmf-meta")
+    after = predicted("captures")
+    assert "a.sigmf-meta" in after["left_out"].pop()
+    assert after == before
+    assert_four_bursts(predicted("captures/mid/a.sigmf-meta")["bursts"])
 
 
 def test_the_users_metadata_is_replaced_only_when_asked_and_keeps_its_annotations(capture):

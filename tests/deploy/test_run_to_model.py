@@ -179,6 +179,8 @@ def test_the_network_is_the_most_accurate_unless_one_is_named(moved):
     with pytest.raises(BadInput, match="not as the run saved it"):
         trained_network(moved, real["id"])
     (moved / "status.json").write_text(json.dumps(status | {"front": [real | {"model": None}]}))
+    shutil.rmtree(moved / "models")
+    (moved / "journal.jsonl").write_bytes(b"")
     with pytest.raises(BadInput, match="--final-epochs"):
         trained_network(moved, None)
 
@@ -241,7 +243,7 @@ def test_frames_that_do_not_suit_the_model_are_refused(tmp_path):
         ("export runs/demo new.pt", "must end in"),
         ("export runs/demo new.onnx --int8", r"new\.tflite"),
         ("export runs/demo nowhere/new.onnx", "Cannot write in nowhere"),
-        ("export runs/demo new.onnx --network x", r"front has \w{12}"),
+        ("export runs/demo new.onnx --network x", r"It has \w{12}"),
         ("export runs/demo new.onnx --data none.h5", "does not exist"),
         ("export runs new.onnx", "not a run folder"),
         ("predict none.onnx runs/demo.h5", "no model file"),

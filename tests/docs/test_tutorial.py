@@ -55,7 +55,5 @@ def test_the_steps_lead_from_captures_to_a_model_that_knows_a_fresh_one(tmp_path
     imported = next(code for language, code in BLOCKS if language == "text")
     assert set(imported.splitlines()) <= set(printed.splitlines())
     assert (tmp_path / "runs/mine/report.html").is_file()
-    by_predict = re.search(r"Predicted +Frames +Share\nQPSK +(\d+)", printed)
-    assert by_predict, printed
-    assert f"'QPSK': {by_predict[1]}" in printed
+    assert re.search(r"Probability\n +0 +12,800 +QPSK ", printed), printed
     assert printed.endswith("Capture: QPSK\n")

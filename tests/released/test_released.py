@@ -83,6 +83,14 @@ def test_models_predict_and_say_only_what_is_known():
         old = json.loads(cli("predict", model, "frames.h5", "--json"))
         assert old["labels"] == new["labels"]
         assert old["conditions"].keys() == {"in_words"}
+        assert "not calibrated" in old["warnings"][0] and "training frames" in old["warnings"][1]
+    (member,) = status_of("trained")["front"]
+    for result in (
+        new,
+        json.loads(cli("predict", f"trained/{member['model']}", "frames.h5", "--json")),
+    ):
+        assert (result["relation"], result["accuracy"]) == ("own data", member["test_accuracy"])
+    assert new["warnings"] == []
 
 
 @pytest.mark.parametrize("run", ["finished", "trained", "study"])

@@ -20,7 +20,7 @@ from bonsma_hpc.data.sources.containers import HDF5, NPY_FOLDER, SUFFIXES, ident
 from bonsma_hpc.data.sources.folder import Folder
 from bonsma_hpc.data.sources.named_arrays import read_named_arrays
 from bonsma_hpc.data.sources.raw_captures import read_captures
-from bonsma_hpc.data.sources.sigmf_paths import files_of, is_sigmf
+from bonsma_hpc.data.sources.sigmf_paths import files_of, holds_only_answers, is_sigmf
 from bonsma_hpc.data.sources.source import LayoutError, Reading, Source, blaming
 from bonsma_hpc.errors import BadInput
 
@@ -115,7 +115,7 @@ def _open_folder(path: Path, reading: Reading) -> Source:
 
 def _read_folder(folder: Folder, reading: Reading) -> tuple[Source, Collection[Path], str]:
     """The source, the files that it uses, and why the others are left out."""
-    path, files = folder.path, folder.files
+    path, files = folder.path, [file for file in folder.files if not holds_only_answers(file)]
     recordings = [file for file in files if is_sigmf(file)]
     frames = [file for file in files if mathworks.FILE_NAME.fullmatch(file.name)]
     if recordings and frames:

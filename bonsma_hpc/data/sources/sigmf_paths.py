@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from bonsma_hpc.data.sources.sigmf_metadata import Collection, checked, load
+from bonsma_hpc.data.sources.sigmf_metadata import PREDICT_GENERATOR, Collection, checked, load
 from bonsma_hpc.data.sources.source import LayoutError
 from bonsma_hpc.data.sources.stored_files import Stored
 
@@ -31,6 +31,20 @@ def files_of(path: Path) -> set[Path]:
     if path.suffix == DATA and not any(data):
         data.add(path)  # The reader says that it lacks metadata.
     return {file for file in files | data if file and is_file(file)}
+
+
+def holds_only_answers(path: Path) -> bool:
+    """Whether it is metadata that `predict --annotate` made, or the link that goes with that.
+
+    Until the user takes an answer for a label, it must not change how its capture is read.
+    """
+    if path.suffix == META or (path.suffix == DATA and path.is_symlink()):
+        with suppress(OSError, EOFError, LayoutError, LookupError, TypeError):
+            content = load(Stored.whole(path.with_suffix(META)))
+            return content["global"]["core:recorder"] == PREDICT_GENERATOR and all(
+                note["core:generator"] == PREDICT_GENERATOR for note in content["annotations"]
+            )
+    return False
 
 
 def is_file(path: Path) -> bool:
@@ -67,8 +81,8 @@ def leading_files(path: Path) -> list[Path]:
     own = [Path(f"{stem}{META}") for stem in (path.with_suffix(""), path)]
     if path.suffix == DATA and own[0].exists():
         return own[:1]
-    found = [meta for meta in own if _samples_of(meta) == path][:1]
-    return found or _describers(path.parent).get(path, own[:1] * (path.suffix == DATA))
+    found = [meta for meta in own if _samples_of(meta) == path and not holds_only_answers(meta)]
+    return found[:1] or _describers(path.parent).get(path, own[:1] * (path.suffix == DATA))
 
 
 def _samples_of(meta: Path) -> Path | None:
@@ -91,7 +105,7 @@ def _describers(folder: Path) -> dict[Path, list[Path]]:
     if began >= expires:
         describers = defaultdict(list)
         for meta in sorted(folder.glob(f"[!.]*{META}")):
-            if samples := _samples_of(meta):
+            if (samples := _samples_of(meta)) and not holds_only_answers(meta):
                 describers[samples].append(meta)
         _last_scan.clear()
         _last_scan[folder] = began + 10 * (time.monotonic() - began), describers
