@@ -216,10 +216,7 @@ class TrainingLoop:
         path = layout.checkpoints / f"{self._trial.key}-{secrets.token_hex(4)}.keras"
         with replacing(path) as unfinished:
             plain.save(unfinished)
-            fitted = self._fit(plain)
-            if self._recipe.origin:
-                fitted.seen += Fitted.stored_in(layout.origin).seen
-            fitted.store_in(unfinished)
+            self._fit(plain).store_in(unfinished)
         kept = keras.saving.load_model(path)
         test, classes = self._splits.test, network.footprints[-1].shape.channels
         predict = partial(self._predict, _classifier(kept))
