@@ -1,5 +1,8 @@
 import pytest
 
+import bonsma_hpc
+from bonsma_hpc.cluster.host import Host
+from bonsma_hpc.cuda_driver import GpuFacts
 from bonsma_hpc.keys import digest
 from bonsma_hpc.master.preflight import Request, check_request
 from bonsma_hpc.planning import rehearsal
@@ -73,6 +76,14 @@ def test_a_job_is_told_only_when_it_holds_too_many_workers(tones, caplog):
 def test_the_default_search_is_not_talked_out_of_eight_workers(tones, caplog):
     warn_of_idle_workers(searches(tones), 8, lambda: None)
     assert "busy" not in caplog.text
+
+
+def test_trainers_that_share_a_gpu_are_no_idle_workers(tones, tmp_path, caplog, monkeypatch):
+    host = Host("n1", ("0", "1"), 64, 10**12, (GpuFacts(8 * 10**10, True),) * 2)
+    monkeypatch.setattr(Host, "here", lambda: host)
+    monkeypatch.setattr("bonsma_hpc.api.jobs.estimate", lambda searches, pool, *_: pool.slots)
+    slots = bonsma_hpc.search(tmp_path / "run", tones, population=4, dry_run=True)
+    assert len(slots) == 16 and "busy" not in caplog.text
 
 
 def planned(**search):
