@@ -92,7 +92,14 @@ def _print_prediction(prediction: "Prediction") -> None:
         by_class = prediction.by_class.items()
         _print_shares("True class", "Accuracy", ((c, s.frames, s.accuracy) for c, s in by_class))
     if prediction.by_snr:
-        by_snr = ((f"{s.snr:g} dB", s.frames, s.accuracy) for s in prediction.by_snr)
+        by_snr = (
+            (
+                f"{s.snr:g} dB",
+                s.frames,
+                s.accuracy if s.balanced_accuracy is None else s.balanced_accuracy,
+            )
+            for s in prediction.by_snr
+        )
         _print_shares("SNR", "Accuracy", by_snr)
     print(_headline(prediction))
 

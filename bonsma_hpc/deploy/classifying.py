@@ -18,6 +18,8 @@ from bonsma_hpc.receiver.rule import TOO_SHORT, Doubles, Rule
 _SAMPLES_PER_BATCH = 16_384
 # Bounds what is kept for each frame on the way: a reader's indices, and the means that show DC.
 _FRAMES_AT_ONCE = 65_536
+# Of a frame's peak, in powers of two.
+_LOWEST_EXPONENT, _HIGHEST_EXPONENT = -20, 40
 
 
 @dataclass
@@ -40,6 +42,7 @@ def classify(classifier: Classifier, rule: Rule, source: DataSet, progress: Prog
     pools = None if source.bursts is None else _Pools(source.bursts, rule)
     stride, means = 1 + count // _FRAMES_AT_ONCE, [np.empty(0, np.complex64)]
     for start, frames in _batches(source, progress):
+        frames = _within_range(frames) if classifier.about.scales_input else frames
         probabilities = _checked(classifier.probabilities(frames), source, start)
         evidence = rule.evidence(frames, probabilities)
         rows = slice(start, start + len(frames))
@@ -65,6 +68,13 @@ def _batches(source: DataSet, progress: Progress) -> Iterator[tuple[int, Floats]
                 yield done + start, block[start : start + size]
             done += len(block)
             progress(done, source.frames)
+
+
+def _within_range(frames: Floats) -> Floats:
+    """A model scales a frame by its squares, which float32 cannot hold for every amplitude."""
+    _, exponents = np.frexp(np.abs(frames).max(axis=(1, 2), keepdims=True))
+    exponents[(exponents >= _LOWEST_EXPONENT) & (exponents <= _HIGHEST_EXPONENT)] = 0
+    return np.ldexp(frames, -exponents) if exponents.any() else frames
 
 
 def _checked(probabilities: Floats, source: DataSet, start: int) -> Floats:

@@ -140,5 +140,10 @@ def score(
     }
     if source.snrs is not None:
         by_snr, scores.snr_bin = scoring.score_by_snr(source.snrs[scored], marks)
-        scores.by_snr = [Row(frames=row.frames, accuracy=row.share, snr=row.snr) for row in by_snr]
+        scores.by_snr = [
+            Row(
+                frames=row.frames, accuracy=row.share, balanced_accuracy=row.class_mean, snr=row.snr
+            )
+            for row in by_snr
+        ]
     return scores

@@ -10,6 +10,8 @@ Relation = Literal["own data", "own test file", "own training file", "partly see
 class Row(BaseModel):
     frames: int
     accuracy: float
+    balanced_accuracy: float | None = None
+    """Only where the row has unequal classes."""
     snr: float | None = None
 
 

@@ -177,6 +177,15 @@ def test_frames_of_zeros_and_of_noise_get_no_class_and_zeros_no_score():
     assert "the model has no class 'other'" in cli("frames.npz").stderr
 
 
+def test_no_amplitude_reaches_the_model_that_it_could_not_square(model, monkeypatch):
+    def scaling(frames):
+        return network(frames / np.sqrt(np.square(frames).sum(axis=(1, 2), keepdims=True) + 1e-14))
+
+    monkeypatch.setattr(runtimes, "open_model", lambda _: replace(model, call=scaling))
+    np.save("far.npy", SEEN[:3] * np.float32([1e-30, 1e20, 1e37])[:, None, None])
+    assert predicted("far.npy")["answers"] == list(CLASSES)
+
+
 def test_the_headline_counts_each_class_equally():
     np.savez("uneven.npz", X=labelled([0] * 100, seed=3), Y=["low"] * 99 + ["mid"])
     result = predicted("uneven.npz")

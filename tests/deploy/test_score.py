@@ -29,7 +29,7 @@ def test_scores_by_name_and_leaves_out_what_the_model_cannot_know():
         "by_class": {"BPSK": {"frames": 2, "accuracy": 1}, "QPSK": {"frames": 2, "accuracy": 0.5}},
         "by_snr": [
             {"snr": -2, "frames": 1, "accuracy": 1},
-            {"snr": 4, "frames": 3, "accuracy": pytest.approx(2 / 3)},
+            {"snr": 4, "frames": 3, "accuracy": pytest.approx(2 / 3), "balanced_accuracy": 0.75},
         ],
         "unknown_classes": {"OOK": 1},
     }
@@ -53,6 +53,6 @@ def test_measured_snrs_give_the_rows_of_the_final_assessment(span, width):
     final = assess(lambda part, alter: answers, test, snrs, len(classes))
     found = scored(answers, [classes[label] for label in labels], snrs, classes)
     assert found["snr_bin"] == final.snr_bin == width
-    assert found["by_snr"] == [
-        {"snr": row.snr, "frames": row.frames, "accuracy": row.accuracy} for row in final.by_snr
-    ]
+    assert [
+        {key: row[key] for key in ("snr", "frames", "accuracy")} for row in found["by_snr"]
+    ] == [{"snr": row.snr, "frames": row.frames, "accuracy": row.accuracy} for row in final.by_snr]
