@@ -33,7 +33,7 @@ def measure_models(root: Path, tick: Callable[[], None] = lambda: None) -> None:
         return
     usable_format(Path("model.tflite"), writing=True)
     log.info("Measuring the bytes, RAM and latency of %d of the run's models", len(missing))
-    command = [*python_running("bonsma_hpc.deploy.measuring_process"), root, *missing.values()]
+    command = [*python_running("bonsma_hpc.deploy.measuring_process"), str(root), *missing.values()]
     with tempfile.TemporaryFile() as messages:
         child = subprocess.Popen(
             command, 0, stdout=subprocess.PIPE, stderr=messages, env=trainer_environment(None)

@@ -40,7 +40,7 @@ def front(run):
 
 def test_the_report_has_what_its_export_command_then_gives(run):
     page, row = (run / "report.html").read_text(), front(run)[0]
-    assert "measured with TFLite Micro on one core of" in page and "Points by int8" in page
+    assert "measured with TFLite Micro on one core of" in page and "By int8" in page
     assert all(0 < int(row["ram"]) <= 32_000 and float(row["latency"]) > 0 for row in front(run))
     command = shlex.split(re.search(r"bonsma (export [^<]+)", page)[1])
     printed = succeed(*command, cwd=run.parent).stdout
