@@ -105,7 +105,10 @@ whole_node_srun() {
 
 # run_ranks ARGUMENT...: run bonsma on every rank.
 run_ranks() {
-    bonsma_command "BONSMA_JOB_DIR=$job_dir" "BONSMA_RANKS=${#hosts[@]}" "${gpu_choice[@]}"
+    local name told=("BONSMA_JOB_DIR=$job_dir" "BONSMA_RANKS=${#hosts[@]}" "${gpu_choice[@]}")
+    # srun must not see these, but the workers need them to decide how many trainers fit.
+    for name in "${!SLURM_MEM_PER_@}"; do told+=("$name=${!name}"); done
+    bonsma_command "${told[@]}"
     supervise whole_node_srun --mpi="$BONSMA_MPI" --ntasks="${#hosts[@]}" --distribution=arbitrary \
         --nodelist="$(IFS=, && echo "${hosts[*]}")" "${bonsma[@]}" "$@"
 }

@@ -40,6 +40,7 @@ if [[ $1 == data ]]; then echo "$*" >"$3"; exit; fi
 echo "$(hostname):$CUDA_VISIBLE_DEVICES" >"$2/rank-$SLURM_PROCID"
 ((SLURM_PROCID == 0)) || exit 0
 echo "$*" >>"$2/starts"
+env | grep ^SLURM_MEM_PER_ >"$2/memory"
 status=0
 if [[ $WAIT && $(wc -l <"$2/starts") == 1 ]]; then
     [[ -z $DEAF ]] || trap '' TERM

@@ -56,6 +56,8 @@ def test_it_goes_on_after_a_node_dies(slurm, power, folder, tiny, uninterrupted,
     job = slurm.submit(WORKER_ON_EACH_NODE, folder, *tiny)
     job.hold_midway()
     power("crash", node)
+    # What Slurm does by itself after SlurmdTimeout, which is minutes.
+    slurm("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=dead")
     power("boot", node)
     assert job.outcome() == ("COMPLETED", 0, 1)
     assert_same_outcome(folder, uninterrupted)

@@ -108,6 +108,14 @@ def test_a_job_on_a_gpu_node_trains_on_cpus_only_if_asked(slurm, flags, remedy, 
     assert slurm.stub_ranks() == ranks.strip()
 
 
+@pytest.mark.parametrize(("flag", "told"), [("--mem=900", "NODE"), ("--mem-per-cpu=900", "CPU")])
+def test_the_ranks_are_told_of_the_jobs_memory(slurm, flag, told):
+    job = slurm.submit(["--gpus=1", flag], "--doctor", "run", "--speed", script=BARE_SCRIPT)
+    assert job.outcome() == ("COMPLETED", 0, 0)
+    assert (slurm.folder / "run/memory").read_text() == f"SLURM_MEM_PER_{told}=900\n"
+    assert (slurm.folder / "run/starts").read_text() == f"doctor {slurm.folder}/run --speed\n"
+
+
 def test_a_node_without_gpus_needs_no_flag(slurm):
     job = slurm.submit(["-p", "plain", "--mincpus=2"], *SEARCH, script=BARE_SCRIPT)
     assert job.outcome() == ("COMPLETED", 0, 0)
