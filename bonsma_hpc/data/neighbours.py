@@ -24,7 +24,8 @@ _LEAD = 1.5
 
 
 def neighbour_links(dataset: DataSet, tick: Callable[[], None]) -> Links:
-    found, hops, done, before = [], _hops(dataset), 0, np.empty((0, dataset.frame_length - 2))
+    found, hops, done = [], _hops(dataset), 0
+    before: Turns = np.empty((0, max(0, dataset.frame_length - 2)), np.complex128)
     for block in dataset.select(np.arange(dataset.frames if len(hops) else 0)):
         turns = np.concatenate([before, _turns(block)])
         for hop in hops:
