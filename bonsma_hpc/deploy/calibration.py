@@ -77,7 +77,8 @@ def _fit(model: Path, dataset: DataSet, split: NDArray[np.uint8]) -> Fitted:
     def examples(part: int) -> Examples:
         rows = _choose(split == part, math.ceil(share * np.count_nonzero(split == part)))
         snrs = None if dataset.snrs is None else dataset.snrs[rows]
-        return Examples(_read(dataset, rows).__getitem__, dataset.labels[rows], snrs)
+        frames = _read(dataset, rows)
+        return Examples(frames.__getitem__, dataset.labels[rows], snrs, dataset.recordings()[rows])
 
     training, validation = examples(TRAIN), examples(VALIDATION)
     with quietly():

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from . import decoys
 from .features import Floats, Signal, as_signal, features
-from .rule import Doubles, Screen
+from .rule import MOST_SCORE, Doubles, Screen
 
 Places = NDArray[np.intp]
 
@@ -27,6 +27,10 @@ _UNITS, _STEPS, _BATCH, _RATE, _DECAY = 32, 3000, 256, 0.02, 0.015
 _WEAKEST_TRAINED, _WEAKEST_PROMISED = -4.0, 0.0
 # Other receivers' signals score lower than the data's own, so the bar never rises above this.
 _HIGHEST_BAR = -1.75
+# In dB. From weaker data it learns that every clean signal is another kind, so it must pass all.
+_WEAK_DATA = 10.0
+# A few recordings show little of how a class varies, and a validation among them no more.
+_FEW_RECORDINGS, _HIGHEST_BAR_FOR_FEW = 200, -4.5
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Examples:
     read: Callable[[Places], Floats]
     labels: NDArray[Any]
     snrs: Doubles | None
+    recordings: NDArray[Any] | None = None
+    """Without them, each frame is its own."""
 
     def draw(self, rng: Generator, count: int, weakest: float) -> Places:
         """Each class equally often. A class without frames of that SNR gives its strongest."""
@@ -81,7 +87,21 @@ def fit_screen(
     own = over(places, lambda some: screen.scores(as_signal(validation.read(some))))
     varied = over(places, lambda some: screen.scores(_varied(rng, validation, some)))
     noise = over(places, lambda some: screen.scores(decoys.noise(rng, len(some), length)))
-    return _with_bars(screen, own, varied, validation.labels[places], noise)
+    recordings = training.labels if training.recordings is None else np.unique(training.recordings)
+    highest_bar = _HIGHEST_BAR_FOR_FEW if len(recordings) < _FEW_RECORDINGS else _HIGHEST_BAR
+    if _strongest(training, rng) < _WEAK_DATA:
+        highest_bar = -MOST_SCORE
+    return _with_bars(screen, own, varied, validation.labels[places], noise, highest_bar)
+
+
+def _strongest(examples: Examples, rng: Generator) -> float:
+    """The SNR of the better frames. If it is not known, the quietest bands are taken for noise."""
+    if examples.snrs is not None:
+        return float(examples.snrs.max())
+    signal = as_signal(examples.read(examples.draw(rng, 256, 0)))
+    bands = np.array_split(np.abs(np.fft.fft(signal)) ** 2, min(8, signal.shape[1]), axis=1)
+    floors = np.min([band.mean(axis=1) for band in bands], axis=0) / signal.shape[1]
+    return float(-10 * np.log10(np.quantile(floors, 0.25) + 1e-12))
 
 
 def _varied(rng: Generator, examples: Examples, places: Places) -> Signal:
@@ -131,7 +151,7 @@ def _trained(rng: Generator, kinds: list[Floats]) -> Screen:
 
 
 def _with_bars(
-    screen: Screen, own: Floats, varied: Floats, labels: NDArray[Any], noise: Floats
+    screen: Screen, own: Floats, varied: Floats, labels: NDArray[Any], noise: Floats, highest: float
 ) -> Screen:
     """From the scores of validation frames, as they are and varied, and of fresh noise."""
     noise_bars = np.array([np.quantile(noise[:, 0], 0.996).clip(0), 0])
@@ -144,7 +164,7 @@ def _with_bars(
     is_heard = scores[:, 0] >= min(noise_bars[1], scores[:, 0].max())
     scores, labels = scores[is_heard, 1], labels[is_heard]
     of_classes = [np.quantile(scores[labels == label], 0.15) for label in np.unique(labels)]
-    many = min(_HIGHEST_BAR, np.quantile(scores, 0.02), *of_classes)
+    many = min(highest, np.quantile(scores, 0.02), *of_classes)
     one = min(many, np.quantile(scores, 0.005))
     # A little lower, so that a score which equals the bar reaches it after rounding.
     bars = (np.array([[noise_bars[0], one], [noise_bars[1], many]]) - 0.01).round(2).tolist()

@@ -235,7 +235,9 @@ class TrainingLoop:
             return np.concatenate(list(self._outputs(classify, part)))
 
         training, validation = (
-            Examples(part.frames, part.labels(), splits.snrs(part))
+            Examples(
+                part.frames, part.labels(), splits.snrs(part), part.marks(part.labels()).recordings
+            )
             for part in (splits.train, splits.validation)
         )
         tick = partial(self._around.on_step, self._step, False)

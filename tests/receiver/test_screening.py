@@ -126,3 +126,19 @@ def test_frames_far_below_the_noise_do_not_teach_it_to_pass_noise():
     rng = np.random.default_rng(7)
     frames, labels, _ = field_frames(rng, FIELD.classes, range(-20, 19, 2), 40)
     assert refused(fitted(frames, labels), white(rng, 300)) >= 0.99
+
+
+@pytest.mark.slow
+def test_a_screen_from_one_weak_capture_a_class_passes_strong_ones():
+    rng = np.random.default_rng(8)
+    field = replace(FIELD, samples_per_symbol=(4, 4), frame_length=32 * LENGTH)
+
+    def captures(snr, count=1):
+        drawn = [field.draw_frames(rng, name, snr, count, FIELD_CHANNEL) for name in field.classes]
+        return np.concatenate(drawn).reshape(-1, LENGTH, 2)
+
+    labels = np.arange(len(field.classes)).repeat(32)
+    training, validation = (Examples(captures(z).__getitem__, labels, None, labels) for z in (4, 2))
+    screen = fit_screen(training, validation, LENGTH)
+    assert refused(screen, captures(14, 15), frames_each=32) <= 0.02
+    assert refused(screen, white(rng, 200)) >= 0.99
