@@ -23,7 +23,7 @@ from bonsma_hpc.errors import BadInput
 from bonsma_hpc.logs import Log
 from bonsma_hpc.master.options import Data, File
 
-_NOT_FLAGS = "frame_length needs_labels from_flags keep_offset verify_checksums progress"
+_NOT_FLAGS = "frame_length needs_labels from_flags as_before_format_4 verify_checksums progress"
 
 log = Log(__name__)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bonsma_hpc.data.chains import Chains, copies_only, tied
-from bonsma_hpc.data.sources.array_frames import ArrayFrames
+from bonsma_hpc.data.sources.arrays.array_frames import ArrayFrames
 from bonsma_hpc.data.sources.detect import open_source
 from bonsma_hpc.data.sources.source import (
     Description,

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from bonsma_hpc.data.dataset import DataSet
-from bonsma_hpc.data.sources.burst_frames import BurstFrames, Signal
-from bonsma_hpc.data.sources.sample_file import SampleFile
-from bonsma_hpc.data.sources.sigmf_metadata import PREDICT_GENERATOR, Metadata, load
-from bonsma_hpc.data.sources.sigmf_paths import DATA, META
-from bonsma_hpc.data.sources.stored_files import Stored
+from bonsma_hpc.data.sources.recordings.burst_frames import BurstFrames, Signal
+from bonsma_hpc.data.sources.recordings.sample_file import SampleFile
+from bonsma_hpc.data.sources.recordings.sigmf_metadata import PREDICT_GENERATOR, Metadata, load
+from bonsma_hpc.data.sources.recordings.sigmf_paths import DATA, META
+from bonsma_hpc.data.sources.recordings.stored_files import Stored
 from bonsma_hpc.deploy.prediction import BurstAnswer
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.files import write_text

@@ -33,7 +33,9 @@ def recognise(about: About, source: DataSet, reading: Reading) -> Recognition:
             ]
         )
     # Read as a run reads it, which is not quite as frames to classify are.
-    reading = replace(reading, frame_length=about.frame_length, keep_offset=own.split_rules == 1)
+    reading = replace(
+        reading, frame_length=about.frame_length, as_before_format_4=own.split_rules == 1
+    )
     try:
         dataset = cut_frames(open_dataset(source.path, reading), about.frame_length)
     except BadInput:

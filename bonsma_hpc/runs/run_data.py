@@ -44,7 +44,7 @@ def load_run_data(
     `frame_length` is what a new run cuts recordings to.
     """
     rules = stored.rules(settings) if stored else Rules(settings.data, settings.split_seed)
-    reading = Reading(keep_offset=rules.version == 1, progress=lambda done, total: tick())
+    reading = Reading(as_before_format_4=rules.version == 1, progress=lambda done, total: tick())
     whole = _open(
         path, replace(reading, frame_length=stored.frame_length if stored else frame_length)
     )

@@ -7,7 +7,7 @@ from capture_files import noise, qpsk, read, samples_in, save, stored
 from scipy.io import wavfile
 
 from bonsma_hpc.data.rates import TOLERANCE
-from bonsma_hpc.data.sources.resampling import ratio_near, resample
+from bonsma_hpc.data.sources.recordings.resampling import ratio_near, resample
 from bonsma_hpc.errors import BadInput
 
 

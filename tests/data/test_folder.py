@@ -26,7 +26,7 @@ def test_a_linked_folder_is_read_once_and_all_the_rest_is_named(tmp_path):
         (source / name).touch()
     dataset = open_dataset(source)
     assert (dataset.classes, dataset.frames) == (("8PSK", "BPSK"), 6)
-    assert open_dataset(source, Reading(keep_offset=True)).classes == ("BPSK",)
+    assert open_dataset(source, Reading(as_before_format_4=True)).classes == ("BPSK",)
     assert sorted(dataset.left_out) == [
         "1 file, not SigMF: 'BPSK/readme'",
         "1 folder, with nothing that is used: 'notes'",

@@ -11,7 +11,7 @@ from array_files import WRITERS, write_torchsig
 from data_files import as_complex, frames_of, names_of, noise, write_mat73
 
 from bonsma_hpc.data.dataset import open_dataset
-from bonsma_hpc.data.sources.benchmark_classes import RADIOML_2018_CLASSES
+from bonsma_hpc.data.sources.arrays.benchmark_classes import RADIOML_2018_CLASSES
 from bonsma_hpc.data.sources.source import Reading
 from bonsma_hpc.errors import BadInput
 
@@ -83,7 +83,7 @@ def test_unsigned_samples_lose_their_offset_unless_a_stored_run_needs_it(tmp_pat
     path = write_file(X=unsigned, Y=NAMES.astype("S"))
     assert "Unsigned samples: 128 is taken as zero" in read_whole(path).found
     assert open_dataset(path).contiguous_offset() is None
-    assert np.array_equal(frames_of(open_dataset(path, Reading(keep_offset=True))), unsigned)
+    assert np.array_equal(frames_of(open_dataset(path, Reading(as_before_format_4=True))), unsigned)
     cells = {("BPSK", 0): unsigned[:6].mT, ("QPSK", 0): unsigned[6:].mT}
     (tmp_path / "a.pkl").write_bytes(pickle.dumps(cells))
     read_whole(tmp_path / "a.pkl")

@@ -6,7 +6,7 @@ import pytest
 from capture_files import RAW, noise, qpsk, read, samples_in, save, stored, wav_bytes
 from scipy.io import wavfile
 
-from bonsma_hpc.data.sources.raw_types import BY_NAME, require_type
+from bonsma_hpc.data.sources.recordings.raw_types import BY_NAME, require_type
 from bonsma_hpc.data.sources.source import LayoutError
 from bonsma_hpc.errors import BadInput
 

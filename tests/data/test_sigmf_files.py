@@ -30,7 +30,7 @@ from sigmf_writing import (
 )
 
 from bonsma_hpc.data import layout
-from bonsma_hpc.data.sources import stored_files
+from bonsma_hpc.data.sources.recordings import stored_files
 from bonsma_hpc.errors import BadInput
 
 WIDE = ("f16", "f32", "f64", "i16", "i32", "u16", "u32")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bonsma_hpc.data.sources.tuner import Band, stop_bands, tune
+from bonsma_hpc.data.sources.recordings.tuner import Band, stop_bands, tune
 
 NEIGHBOURS = stop_bands(Band(0.19, 0.21), np.array([(0.25, 0.3), (0.28, 0.35), (-0.1, -0.1)]))
 

@@ -6,21 +6,14 @@ from pathlib import Path
 
 from bonsma_hpc.data.layout import refuse_past_limits
 from bonsma_hpc.data.names import listed
-from bonsma_hpc.data.sources import (
-    capture_tuning,
-    cell_arrays,
-    mathworks,
-    raw_files,
-    roles,
-    sigmf_recordings,
-    torchsig,
-)
-from bonsma_hpc.data.sources.class_folders import read_class_folders
-from bonsma_hpc.data.sources.containers import HDF5, NPY_FOLDER, SUFFIXES, identify
+from bonsma_hpc.data.sources.arrays import cell_arrays, mathworks, roles, torchsig
+from bonsma_hpc.data.sources.arrays.class_folders import read_class_folders
+from bonsma_hpc.data.sources.arrays.containers import HDF5, NPY_FOLDER, SUFFIXES, identify
+from bonsma_hpc.data.sources.arrays.named_arrays import read_named_arrays
 from bonsma_hpc.data.sources.folder import Folder
-from bonsma_hpc.data.sources.named_arrays import read_named_arrays
-from bonsma_hpc.data.sources.raw_captures import read_captures
-from bonsma_hpc.data.sources.sigmf_paths import files_of, holds_only_answers, is_sigmf
+from bonsma_hpc.data.sources.recordings import capture_tuning, raw_files, sigmf_recordings
+from bonsma_hpc.data.sources.recordings.raw_captures import read_captures
+from bonsma_hpc.data.sources.recordings.sigmf_paths import files_of, holds_only_answers, is_sigmf
 from bonsma_hpc.data.sources.source import LayoutError, Reading, Source, blaming
 from bonsma_hpc.errors import BadInput
 
@@ -104,7 +97,7 @@ def _open_arrays(path: Path, reading: Reading) -> Source:
 
 
 def _open_folder(path: Path, reading: Reading) -> Source:
-    folder = Folder(path, follows_links=not reading.keep_offset)
+    folder = Folder(path, follows_links=not reading.as_before_format_4)
     source, used, why_not = _read_folder(folder, reading)
     tables = {file.resolve() for file in (source.label_file, reading.snr_file) if file}
     named = {table.name for table in tables}

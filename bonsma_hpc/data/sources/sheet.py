@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from bonsma_hpc.data.layout import refuse_past_limits
 from bonsma_hpc.data.names import bare, folded, quoted, tally
-from bonsma_hpc.data.sources import roles
+from bonsma_hpc.data.sources.arrays import roles
 from bonsma_hpc.data.sources.source import LayoutError, Rows, blaming
 
 _DELIMITERS = ",;\t|"

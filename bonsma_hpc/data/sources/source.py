@@ -53,7 +53,7 @@ class Reading:
     needs_labels: bool = True
     from_flags: bool = False
     """The command has these flags. If not, a refusal that names one says which command does."""
-    keep_offset: bool = False
+    as_before_format_4: bool = False
     """Read as the runs of formats 1 to 3 did: unsigned arrays and wrong class names as they are
     stored, a missing label such as NaN as a class, and no linked folders."""
     verify_checksums: bool = False

@@ -1,0 +1,1 @@
+"""Readers of SigMF recordings and raw captures, which they cut into frames."""
