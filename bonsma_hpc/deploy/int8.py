@@ -9,35 +9,45 @@ import keras
 import numpy as np
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
+from numpy.typing import NDArray
 
 from bonsma_hpc.deploy.runtimes import Floats
-from bonsma_hpc.networks.microcontroller import LARGEST_FLOAT_DENSE
 
 _NETWORK_LAYER = re.compile(r"\bnode\d+")
 _LEAST_PEAK = 1e-3
 _BATCH = 25
+_LARGEST_FLOAT_DENSE = 1024
+# The mean of a frame's largest error in a probability. Most networks have 0.01 to 0.02.
+_MOST_ERROR = 0.05
 
 
 def quantised(model: keras.Model, converter: Callable[[], Any], frames: Floats) -> bytes:
     """A range spans its highest peak, so one rare frame can leave the others few of the 256 steps.
 
     Ranges are therefore also taken from the half of the frames that have the lowest peaks, and the
-    file that is closer to `model` on all the frames wins.
+    file that is closer to `model` on all the frames wins. While that is still far off, more and
+    more of the first layers stay in float32.
     """
     layers = [layer for layer in model.layers if _NETWORK_LAYER.match(layer.name)]
     peaks = _peaks(model, layers, frames)
     excess = (peaks / (np.median(peaks, axis=0) + _LEAST_PEAK)).max(axis=1)
     order = np.argsort(excess, kind="stable")
     tensors = Interpreter(model_content=converter().convert()).get_tensor_details()
-    candidates = []
-    for chosen in (order, order[: math.ceil(len(order) / 2)]):
+    expected = model.predict(frames, verbose=0)
+
+    def attempt(chosen: NDArray[np.intp], first_in_float: int) -> tuple[float, bytes]:
         is_silent = peaks[chosen].max(axis=0) < _LEAST_PEAK
         silent = [layer for layer, flag in zip(layers, is_silent, strict=True) if flag]
         in_float = [*_equalising(model), *_small_dense(model), *_with_readers(model, silent)]
-        names = _float_tensors([tensor["name"] for tensor in tensors], in_float)
-        candidates.append(_convert(converter(), names, frames[chosen]))
-    expected = model.predict(frames, verbose=0)
-    return min(candidates, key=lambda content: np.abs(_run(content, frames) - expected).mean())
+        names = _float_tensors([t["name"] for t in tensors], in_float + layers[:first_in_float])
+        content = _convert(converter(), names, frames[chosen])
+        return float(np.abs(_run(content, frames) - expected).max(axis=1).mean()), content
+
+    best = min(attempt(order, 0), attempt(order[: math.ceil(len(order) / 2)], 0))
+    for quarters in (1, 2, 3):
+        if best[0] > _MOST_ERROR:
+            best = min(best, attempt(order, len(layers) * quarters // 4))
+    return best[1]
 
 
 def _peaks(model: keras.Model, layers: list[keras.Layer], frames: Floats) -> Floats:
@@ -78,7 +88,7 @@ def _equalising(model: keras.Model) -> Iterator[keras.Layer]:
 def _small_dense(model: keras.Model) -> Iterator[keras.Layer]:
     """These have little to shrink. The last is always among them, as rounded logits often tie."""
     *hidden, last = (layer for layer in model.layers if isinstance(layer, keras.layers.Dense))
-    yield from (layer for layer in hidden if layer.count_params() <= LARGEST_FLOAT_DENSE)
+    yield from (layer for layer in hidden if layer.count_params() <= _LARGEST_FLOAT_DENSE)
     yield last
 
 

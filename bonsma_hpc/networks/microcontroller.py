@@ -16,8 +16,6 @@ MOST_JOINED = 10
 """The tensors that one concatenation takes."""
 LARGEST_FOURIER_MATRIX = 1024
 """Beyond this many entries, a line is exported as a convolution with a chirp."""
-LARGEST_FLOAT_DENSE = 1024
-"""A dense layer with no more parameters stays in float32."""
 
 _FLOAT = 4
 _FLASH_BASE, _FLASH_AN_OPERATOR, _FLASH_A_CHANNEL = 2500, 200, 36
@@ -78,14 +76,14 @@ def is_recurrent(network: Network) -> bool:
     return any(isinstance(node.layer, nets.Lstm | nets.Gru) for node in network.nodes)
 
 
-def memory_bound(network: Network, int8: bool = True) -> Memory:
+def memory_bound(network: Network) -> Memory:
+    """It holds for float32 too, since an int8 export may have to leave any layer in that."""
     operators, channels, constants = _ENDS_OPERATORS, 0, 0
-    in_float = _nodes_in_float(network)
     for at, node in enumerate(network.nodes, 1):
         source, footprint = network.footprints[node.inputs[0]].shape, network.footprints[at]
         operators += _operators(node.layer)
         channels += footprint.shape.channels * bool(footprint.parameters)
-        constants += _constant_bytes(node.layer, source, footprint, at in in_float or not int8)
+        constants += _constant_bytes(node.layer, source, footprint)
     flash = _FLASH_BASE + _FLASH_AN_OPERATOR * operators + _FLASH_A_CHANNEL * channels + constants
     records = _RAM_BASE + _RAM_AN_OPERATOR * operators + _RAM_A_CHANNEL * channels
     return Memory(flash, records + round(_PACKING * max(_tensor_bytes(network))))
@@ -101,7 +99,7 @@ def _operators(layer: Layer) -> int:
     return count
 
 
-def _constant_bytes(layer: Layer, source: Shape, footprint: Footprint, in_float: bool) -> int:
+def _constant_bytes(layer: Layer, source: Shape, footprint: Footprint) -> int:
     match layer:
         case Lines():
             return _FLOAT * sum(map(_stored_values, _spectra(layer, source)))
@@ -112,20 +110,7 @@ def _constant_bytes(layer: Layer, source: Shape, footprint: Footprint, in_float:
         case nets.Resample():
             return 2 * _FLOAT * source.length
     copies = 2 if isinstance(layer, nets.ComplexConv) else 1
-    return copies * footprint.parameters * (_FLOAT if in_float else 1)
-
-
-def _nodes_in_float(network: Network) -> set[int]:
-    """A norm without weights stays in float32, and so do the layers that it is folded into."""
-    nodes = dict(enumerate(network.nodes, 1))
-    norms = {at for at, node in nodes.items() if node.layer == nets.Norm(affine=False)}
-    dense = {
-        at
-        for at, node in nodes.items()
-        if isinstance(node.layer, nets.Dense)
-        and (node.inputs[0] in norms or network.footprints[at].parameters <= LARGEST_FLOAT_DENSE)
-    }
-    return {len(nodes), *dense, *(nodes[at].inputs[0] for at in norms)}
+    return copies * footprint.parameters * _FLOAT
 
 
 def _spectra(layer: Lines, source: Shape) -> list[Spectrum]:

@@ -86,7 +86,7 @@ class ReportedRun(StoredRun):
         cost = self._costs.get(trial.model.sha256) if trial and trial.model else None
         bound = None
         if trial and not is_recurrent(trial.network):
-            bound = memory_bound(trial.network, int8=bool(self.settings.search.target))
+            bound = memory_bound(trial.network)
         return Pick(
             number,
             member,

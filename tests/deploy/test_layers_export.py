@@ -102,6 +102,20 @@ def test_one_wild_frame_does_not_set_the_ranges(tmp_path):
     assert subject.write("a.tflite", int8=True).agreement.same_labels > 0.9
 
 
+def test_layers_that_int8_would_ruin_stay_in_float(tmp_path):
+    convs = [nets.Conv(4, 1, "linear") for _ in range(4)]
+    subject = Subject(of_layers(*convs, nets.GlobalPool("max")), tmp_path)
+    # The same function, but for one tensor whose channels cannot share a scale.
+    first, second = (subject.model.get_layer(f"node{at}_branch0") for at in (1, 2))
+    gains = np.float32([1000, 1, 1, 1])
+    first.set_weights([weights * gains for weights in first.get_weights()])
+    second.kernel.assign(second.kernel.numpy() / gains[:, None])
+    subject.model.save(tmp_path / "trained.keras")
+    assert subject.write("a.tflite", int8=True).agreement.largest_difference < 0.05
+    types = weight_types(tmp_path / "a.tflite", "CONV_2D")
+    assert (types[0], types[-1]) == (np.float32, np.int8)
+
+
 def test_int8_refuses_an_lstm(subjects):
     with pytest.raises(BadInput, match=r"has an LSTM.*Leave out --int8"):
         subjects["recurrent"].export("refused.tflite", int8=True)

@@ -51,7 +51,7 @@ def in_micro(file, arena, frames):
 
 
 def assert_within(bound, needs):
-    assert needs.flash <= bound.flash <= 3 * needs.flash
+    assert needs.flash <= bound.flash
     assert needs.run.arena <= bound.ram
 
 
@@ -69,7 +69,8 @@ def assert_runs_in_micro(network, folder):
     assert found.argmax(axis=1).tolist() == expected.argmax(axis=1).tolist()
     if is_recurrent(network):
         return
-    assert_within(memory_bound(network, int8=False), needs)
+    assert_within(memory_bound(network), needs)
+    assert memory_bound(network).flash <= 3 * needs.flash
     needs = subject.write("int8.tflite", int8=True).micro
     assert needs.fault is None
     assert_within(memory_bound(network), needs)

@@ -163,7 +163,7 @@ def test_bounds_stand_in_for_bytes_and_ram_until_they_are_measured(tmp_path):
     run, network = MadeUpRun(tmp_path, network="cnn"), dense_network(2)
     run.start()
     run.publish(front=[run.train_in_full(network, 0.8, 450)])
-    flash, ram = memory_bound(network, int8=False)
+    flash, ram = memory_bound(network)
 
     def text():
         return " ".join(Page(write_report(tmp_path)).text.split())
