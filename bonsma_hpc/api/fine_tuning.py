@@ -27,7 +27,7 @@ def origin_of(run: Path, given: object, network: object) -> tuple[OriginFacts | 
         return None, {}
     path = None if given is None else _path_of(given)
     # Another run may have gone on or moved since, and a requeued job cannot drop the flag.
-    if stored and stored.is_kept_in(layout) and not (path and path.is_file()):
+    if stored and stored.is_kept_in(layout) and (path is None or _names(path, network, stored)):
         return stored, {}
     if path is None:
         raise BadInput(f"{layout.origin} is missing or damaged. Give its model again with --from.")
@@ -39,6 +39,13 @@ def origin_of(run: Path, given: object, network: object) -> tuple[OriginFacts | 
             "or give a new run folder."
         )
     return origin, {} if stored else choices
+
+
+def _names(path: Path, network: object, origin: OriginFacts) -> bool:
+    """Whether these are what the run was given, and no file that could be compared."""
+    model = Path(origin.path).resolve()
+    is_same_network = model.stem.startswith(str(network or "").strip().lower())
+    return not path.is_file() and path.resolve() in (model, model.parent.parent) and is_same_network
 
 
 def _path_of(given: object) -> Path:

@@ -32,6 +32,12 @@ class BurstFinder:
         self._unjudged = np.zeros(3, complex)
         """The count, sum and energy of the cells on the air for which no floor was known."""
 
+    @property
+    def dc(self) -> complex:
+        """The receiver's DC term in the latest silence, or 0 if the noise hides it."""
+        floor = self._floor
+        return floor.dc if floor and abs(floor.dc) ** 2 > floor.power / 2 else 0
+
     def push(self, samples: NDArray[Any]) -> list[range]:
         """Takes the next complex samples, and returns the bursts that are now known to be over."""
         block = np.array(samples, np.complex64)

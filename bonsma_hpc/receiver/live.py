@@ -79,7 +79,8 @@ class LiveClassifier:
         length = self._frame_length
         if len(samples) < length:
             return TOO_SHORT
-        values = samples[: len(samples) // length * length].view(np.float32)
+        cut = samples[: len(samples) // length * length]
+        values = (cut - np.complex64(self._finder.dc)).view(np.float32)
         frames = np.nan_to_num(values, posinf=0, neginf=0).reshape(-1, length, 2)
         total, size = self._rule.no_evidence(), max(1, _SAMPLES_PER_BATCH // length)
         for start in range(0, len(frames), size):

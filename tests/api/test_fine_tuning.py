@@ -38,6 +38,7 @@ def test_one_step_keeps_what_the_model_knew_of_the_classes_that_stay(origin, tmp
     run = bonsma.load_run(tmp_path / "a")
     assert run.classes == ("0", "2") and run.best.test_accuracy > 0.9
     assert "are dropped: '1'" in done.stderr
+    assert bonsma.train(run, data, from_=origin).trials == run.trials
     assert "Fine-tuned from" in (run.path / "report.html").read_text()
 
 
@@ -48,6 +49,9 @@ def test_an_export_learns_a_new_class_and_the_run_resumes_without_it(origin, tmp
     assert run.best.test_accuracy > 0.9
     with pytest.raises(bonsma.BadInput, match="another model"):
         bonsma.train(run, data, from_=origin.best)
+    for other in (origin, tmp_path / "typo"):
+        with pytest.raises(bonsma.BadInput, match=r"another model|does not exist"):
+            bonsma.train(run, data, from_=other)
     model.unlink()
     assert bonsma.train(run, data, from_=model).trials == run.trials
     assert len(bonsma.train(run, data, steps=3).models) == 2

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from capture_files import RAW, class_folders, noise, qpsk, read, samples_in, save
 
+from bonsma_hpc.data.dataset import open_dataset
 from bonsma_hpc.data.sources.detect import open_source
 from bonsma_hpc.data.sources.source import UNLABELLED, Reading
 from bonsma_hpc.errors import BadInput
@@ -168,3 +169,36 @@ def test_folders_that_may_not_be_classes_are_settled_by_a_table(tmp_path, rng):
         read(tmp_path)
     write_table(tmp_path / "about.csv", "file,label", "monday/{0}/{1}.cfile,{0}".format)
     assert read(tmp_path).classes == ("BPSK", "QPSK")
+
+
+def gated(rng):
+    samples, gate = qpsk(rng, 12_800, 0.2), np.zeros(12_800)
+    gate[1000:2280] = gate[7000:8280] = 1
+    return samples * gate
+
+
+@pytest.mark.parametrize("kind", ["cf32", "cf64"])
+def test_a_gate_that_leaves_negative_zeros_is_silence(tmp_path, rng, kind):
+    samples = gated(rng).conj()
+    assert np.signbit(samples[:1000].imag).any()
+    save(path := tmp_path / f"a.{kind}", samples)
+    assert [(burst.start, burst.length) for burst in read(path, 128).bursts] == [
+        (1000, 1280),
+        (7000, 1280),
+    ]
+
+
+@pytest.mark.parametrize("resample", [None, 0.5])
+def test_the_dc_term_that_the_silence_shows_is_subtracted(tmp_path, rng, resample):
+    save(path := tmp_path / "a.cf32", gated(rng) + 0.01 * noise(rng, 12_800) + 0.1 - 0.1j)
+    dataset = open_dataset(path, Reading(frame_length=128, resample=resample))
+    assert abs(samples_in(dataset).mean()) < 0.02
+    assert "less the DC term" in " ".join(dataset.found)
+
+
+def test_a_click_in_a_quiet_capture_is_a_burst_without_frames(tmp_path, rng):
+    samples = 0.01 * noise(rng, 12_800)
+    samples[5000:5040] += 1
+    save(path := tmp_path / "a.cf32", samples)
+    (burst,) = open_source(path, Reading(frame_length=128, needs_labels=False)).bursts
+    assert (burst.start, burst.length, len(burst.frames)) == (5000, 40, 0)

@@ -52,6 +52,8 @@ class Signal:
     """What `stop_bands` gives, to be filtered out."""
     ratio: Fraction | int = 1
     """It is resampled by this."""
+    dc: complex = 0
+    """The receiver's, which is subtracted first."""
 
     @property
     def length(self) -> int:
@@ -62,8 +64,18 @@ class Signal:
 def samples_of(signal: Signal, span: range, read: ReadSamples, count: int) -> NDArray[Any]:
     """Filtered, shifted and resampled. `span` counts from the signal's start, at the new rate."""
 
+    def centred(start: int, stop: int) -> NDArray[Any]:
+        return read(start, stop) - np.complex64(signal.dc)
+
     def tuned(part: range) -> NDArray[Any]:
-        return tune(read, count, signal.start, part, signal.band.centre, signal.neighbours)
+        return tune(
+            centred if signal.dc else read,
+            count,
+            signal.start,
+            part,
+            signal.band.centre,
+            signal.neighbours,
+        )
 
     return resample(tuned, count, signal.start, span, signal.ratio)
 
@@ -101,7 +113,9 @@ def cut_into_frames(
     """
     length = reading.frame_length or DEFAULT_FRAME_LENGTH
     counts = np.array([burst.length // length for burst in bursts], np.int64)
-    if bursts and not counts.any():
+    # A click in a long capture is an answer for `predict`, and a short file is a mistake.
+    has_room = not reading.needs_labels and any(each.count >= 2 * length for each in recordings)
+    if bursts and not counts.any() and not has_room:
         longest = max(burst.length for burst in bursts)
         remedy = f" Give a shorter {import_option('--frame-length')}." * reading.needs_labels
         raise LayoutError(

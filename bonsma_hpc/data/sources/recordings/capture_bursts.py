@@ -27,14 +27,18 @@ def find_bursts(
         checked = partial(_checked, read, watch)
         for start in range(0, heard.length, step := max(1, int(_BLOCK * heard.ratio))):
             span = range(start, min(start + step, heard.length))
-            found += finder.push(samples_of(heard, span, checked, recording.count))
+            ended = finder.push(samples_of(heard, span, checked, recording.count))
+            found += [(burst, finder.dc) for burst in ended]
+    found += [(burst, finder.dc) for burst in finder.finish()]
     return [
         replace(
             whole,
             start=whole.start + burst.start // heard.ratio,
             stop=min(whole.stop, whole.start - -burst.stop // heard.ratio),
+            # In a channel that was shifted, it is not the receiver's.
+            dc=0 if heard.band.centre else dc,
         )
-        for burst in found + finder.finish()
+        for burst, dc in found
     ]
 
 

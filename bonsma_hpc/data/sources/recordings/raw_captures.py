@@ -78,12 +78,14 @@ def read_captures(path: Path, files: list[Path], tables: list[Path], reading: Re
         source.groups = from_zero(np.repeat(sessions, counts))
         found.append("Each session counts as one recording")
     kinds = ", ".join(sorted({capture.kind for capture in captures} - {"empty"}))
+    with_dc = [own.name for own in scanned if any(burst.dc for burst in own.bursts)]
     source.found[:0] = [
         f"Captures of {kinds}: files {len(files):,}, bursts {len(bursts):,}",
         *how,
         *found,
         *merged_spellings(list(labels.values()), source.classes),
         *capture_tuning.tuning_in_words(reading),
+        *tally(with_dc, "capture", "less the DC term that their silence shows"),
         *tally(
             [own.name for own in scanned if own.is_clipped], "capture", "clipped (lower the gain)"
         ),

@@ -41,7 +41,8 @@ def require_type(kind: SampleType, content: bytes, told_by: str) -> None:
     if len(content) >= 32 and is_text(content):
         raise LayoutError("it is text. Save the samples in binary, or as a complex .npy vector.")
     rows = np.frombuffer(content, np.uint8, len(content) // 16 * 16).reshape(-1, 16)
-    values = rows[rows.any(axis=1)].ravel()
+    # Silence says nothing of the type, and a float's zero may have a sign.
+    values = rows[(rows.view("<u4") << 1).any(axis=1)].ravel()
     if len(values) < _FEWEST_BYTES or (likely := _likely_type(values, kind)) == kind:
         return
     cause = f"its samples are not {kind.words}, as {told_by} says"
