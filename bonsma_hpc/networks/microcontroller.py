@@ -92,6 +92,8 @@ def memory_bound(network: Network) -> Memory:
 def _operators(layer: Layer) -> int:
     uses = [*layer.uses, getattr(layer, "mode", "")]
     count = _OPERATORS[layer.kind] + sum(_MORE_OPERATORS.get(use, 0) for use in uses)
+    # In an int8 export these stay in float32, with a conversion on either side.
+    count += 2 * ("selu" in uses or isinstance(layer, nets.Norm | nets.Dense))
     if isinstance(layer, Lines):
         return count + _LINE_OPERATORS * sum(line != "power" for line in layer.lines)
     if isinstance(layer, nets.Conv) and layer.branches > 1:

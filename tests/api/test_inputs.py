@@ -92,7 +92,8 @@ def test_keywords_override_a_dictionary_of_settings(call):
         ({"algorithm": announcing_networks}, "must list some of the scores"),
         ({"algorithm": announcing_networks, "max_parameters": 9}, "it is over a size cap"),
         ({"should_stop": threading.Event()}, "such as an event's is_set"),
-        ({"function": bonsma.train, "network": None}, "A network is a name"),
+        ({"function": bonsma.train, "network": None}, "as --network, or a model as --from"),
+        ({"function": bonsma.train, "network": 3}, "A network is a name"),
         ({"function": bonsma.compare}, "needs --config"),
     ],
 )
