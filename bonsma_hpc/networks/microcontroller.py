@@ -97,7 +97,7 @@ def _operators(layer: Layer) -> int:
     if isinstance(layer, Lines):
         return count + _LINE_OPERATORS * sum(line != "power" for line in layer.lines)
     if isinstance(layer, nets.Conv) and layer.branches > 1:
-        return (count + 3) * layer.branches + 2
+        return (count + 5) * layer.branches + 2
     return count
 
 
