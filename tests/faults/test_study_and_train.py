@@ -67,8 +67,15 @@ def test_a_found_network_trains_as_in_its_search_and_on_other_data(reference, to
     assert result["network"]["nodes"][-1]["layer"]["units"] == 2
 
 
-@pytest.mark.parametrize("content", ["", "[]", json.dumps({"frame_length": 8, "nodes": []})])
-def test_a_file_that_is_no_network_is_refused(content, tones, run):
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is not a network"),
+        ("[]", "must have fields between braces"),
+        (json.dumps({"frame_length": 8, "nodes": []}), "the last node must be a dense layer"),
+    ],
+)
+def test_a_file_that_is_no_network_is_refused(content, cause, tones, run):
     (path := run.with_name("network.json")).write_text(content)
     done = bonsma("train", run, "--data", tones, "--network", path)
-    assert done.returncode == 2 and "is not a network" in done.stderr and not run.exists()
+    assert done.returncode == 2 and cause in done.stderr and not run.exists()
