@@ -20,6 +20,7 @@ from bonsma_hpc.runs.outcome import Outcome
 from bonsma_hpc.runs.status import read_status
 from bonsma_hpc.runs.study_record import read_study
 from bonsma_hpc.settings.schema import PRESETS
+from bonsma_hpc.trials.trial import Recipe
 
 MAY_DIFFER = "may differ from what that release would have found"
 
@@ -134,8 +135,8 @@ def test_a_search_goes_on_under_its_recipe_and_its_networks_compete(run, flags):
     recipe = next(entry["recipe"] for entry in stored if entry["recipe"]["steps"] == 20)
     log, added = again(run, *flags, "--final-steps", 0)
     assert MAY_DIFFER in log and added
-    no_offsets = {"time_shift": 0, "frequency_offset": 0}
-    assert all(entry["recipe"] | {"steps": 20} == recipe | no_offsets for entry in added)
+    # What came later has as its default what that release did.
+    assert all(Recipe(**entry["recipe"] | {"steps": 20}) == Recipe(**recipe) for entry in added)
     assert not {entry["key"] for entry in added} & {entry["key"] for entry in stored}
     status = status_of(run)
     assert (status["state"], status["generation"]) == ("finished", 2)

@@ -46,8 +46,8 @@ def test_a_real_searchs_page_shows_its_front_without_the_data(tones, tmp_path, o
     (run / "report.html").unlink()  # The search wrote one too.
     page = open_alone(succeed("report", run).stdout.strip())
     front = status_of(run)["front"]
-    for member, row in zip(front, page.locator("#front tbody tr").all(), strict=True):
-        _, parameters, _, validation, test, _ = row.locator("td").all_inner_texts()
+    for member, row in zip(front, page.locator("#front tr:has(td.name)").all(), strict=True):
+        _, parameters, *_, validation, test = row.locator("td").all_inner_texts()
         assert parameters == f"{member['parameters']:,}"
         assert validation.startswith(f"{member['validation_accuracy']:.1%}")
         assert test.startswith(f"{member['test_accuracy']:.1%}")
