@@ -1,7 +1,7 @@
 """Which frames must share a split, and which cannot be used, for a test figure to be fair."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from bonsma_hpc.data.chains import Chains, copies_only, tied
 from bonsma_hpc.data.dataset import DataSet
 from bonsma_hpc.data.names import listed
 from bonsma_hpc.data.scan import Scan
-from bonsma_hpc.data.selection import Mask
+from bonsma_hpc.data.selection import Mask, ranks
 from bonsma_hpc.data.sources.source import Rows
 from bonsma_hpc.data.stretches import GAP, stretches
 
@@ -32,9 +32,9 @@ class Ties:
     """As `numbers`, for the frames of that file."""
     overlapping: int
     """How many frames overlap another."""
-    split_by_time: list[str] = field(default_factory=list)
+    split_by_time: list[str]
     """The classes whose chains had to be cut into stretches."""
-    gaps: int = 0
+    gaps: int
 
     def in_words(self) -> str:
         text = f"{self.overlapping:,} frames were found to overlap, and are kept together."
@@ -98,9 +98,8 @@ def _in_too_few_chains(dataset: DataSet, chains: Chains, usable: Mask, splits: i
         return np.zeros_like(usable)
     strata = dataset.labels if dataset.has_measured_snrs else dataset.sweeps()
     pairs, sizes = np.unique((strata * len(strata) + chains.numbers)[usable], return_counts=True)
-    order = np.lexsort((-sizes, pairs // len(strata)))
-    owners, sizes = pairs[order] // len(strata), sizes[order]
-    is_spare = np.arange(len(owners)) - np.searchsorted(owners, owners) >= splits - 1
+    owners = pairs // len(strata)
+    is_spare = ranks(owners, -sizes) >= splits - 1
     spare, whole = (np.bincount(owners, x, strata.max() + 1) for x in (sizes * is_spare, sizes))
     is_short = (spare < _LEAST_HELD_OUT * whole)[strata]
     return usable & np.isin(chains.numbers, chains.numbers[is_short & overlapping])

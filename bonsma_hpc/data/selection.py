@@ -69,17 +69,17 @@ def thinned(labels: Rows, cells: Rows, split: NDArray[np.uint8], per_cell: int, 
     parts = int(split.max()) + 1
     strata = cells * parts + split
     sizes = np.bincount(strata)
-    turn = (_ranks(strata, rng.random(len(cells))) + rng.random(len(sizes))[strata]) / sizes[strata]
-    turn[_ranks(labels * parts + split, turn) == 0] = -1  # Keeps a class in every split.
-    return _ranks(cells, turn) < per_cell
+    turn = (ranks(strata, rng.random(len(cells))) + rng.random(len(sizes))[strata]) / sizes[strata]
+    turn[ranks(labels * parts + split, turn) == 0] = -1  # Keeps a class in every split.
+    return ranks(cells, turn) < per_cell
 
 
-def _ranks(groups: Rows, keys: NDArray[np.float64]) -> Rows:
+def ranks(groups: Rows, keys: NDArray[np.number]) -> Rows:
     """Each item's place by its key, among those of its group."""
     order = np.lexsort((keys, groups))
-    ranks = np.empty(len(groups), np.int64)
-    ranks[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
-    return ranks
+    places = np.empty(len(groups), np.int64)
+    places[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return places
 
 
 def simultaneous_pairs(dataset: DataSet) -> list[tuple[str, str]]:

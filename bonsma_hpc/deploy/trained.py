@@ -27,13 +27,12 @@ class Trained:
 def trained_network(root: Path, network: str | None) -> Trained:
     """`network` is an id, its start, or a model's name. None is the best on validation."""
     run = StoredRun(root)
-    status = run.status
-    models = [*(member for member in status.front if member.model), *status.other_models]
+    models = run.status.with_models
     if not models:
         remedy = {
             "running": "Wait for it to finish: models come from its final training.",
             "finished": "It skipped the final training; run it again with --final-epochs above 0.",
-        }.get(status.state, "It has not finished; run the same command again to resume it.")
+        }.get(run.status.state, "It has not finished; run the same command again to resume it.")
         raise BadInput(f"{root} has no trained model. {remedy}")
     if network is not None:
         wanted = Path(network.strip().lower()).stem

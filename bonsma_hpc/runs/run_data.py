@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bonsma_hpc.data.dataset import DataSet, open_dataset
-from bonsma_hpc.data.division import Division, Rules, choose, divide
+from bonsma_hpc.data.division import Division, Rules, Split, choose, divide
 from bonsma_hpc.data.scan import scan
 from bonsma_hpc.data.signal_facts import signal_facts
 from bonsma_hpc.data.sources.source import Reading
@@ -24,8 +24,6 @@ from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.runs.record import DataFacts, SeparateTest, require_same_data, require_same_test
 from bonsma_hpc.settings.schema import DataSettings, Settings, Symmetry
 from bonsma_hpc.trials.windows import window_frames
-
-Split = NDArray[np.uint8]
 
 log = Log(__name__)
 
@@ -56,8 +54,9 @@ def load_run_data(
     test_scan = scan(whole_test, reading.progress) if whole_test else None
     fingerprint, test_file = scanned.fingerprint, None
     if test_scan:
-        test_path = test_scan.dataset.path
-        test_file = SeparateTest(path=str(test_path), fingerprint=test_scan.fingerprint)
+        test_file = SeparateTest(
+            path=str(test_scan.dataset.path), fingerprint=test_scan.fingerprint
+        )
     if stored:
         is_whole = not stored.test_file and settings.data == DataSettings()
         require_same_data(stored, whole, fingerprint, is_whole)

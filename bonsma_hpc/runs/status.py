@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -41,10 +41,7 @@ class FinishedModel(FrontMember):
     """Of its training."""
 
 
-AnyMember = TypeVar("AnyMember", bound=FrontMember)
-
-
-def most_accurate(members: Iterable[AnyMember]) -> AnyMember:
+def most_accurate(members: Iterable[FrontMember]) -> FrontMember:
     """On validation, since the test split chooses nothing. Of equals, the smaller."""
     return max(members, key=lambda member: (member.validation_accuracy, -member.parameters))
 
@@ -88,10 +85,14 @@ class Status(BaseModel):
         return [model for model in self.models if model.model not in on_front]
 
     @property
+    def with_models(self) -> list[FrontMember]:
+        """Those of the front that have one, and then the other finished models."""
+        return [*(member for member in self.front if member.model), *self.other_models]
+
+    @property
     def best(self) -> FrontMember:
         """Among the finished models or, if there are none, on the front."""
-        trained = [member for member in self.front if member.model]
-        return most_accurate([*trained, *self.other_models] or self.front)
+        return most_accurate(self.with_models or self.front)
 
 
 def read_status(root: Path) -> Status:
