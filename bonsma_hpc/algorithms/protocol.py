@@ -36,6 +36,8 @@ class Evaluate:
 
     networks: Sequence[Network]
     short: Sequence[Network] = ()
+    ahead: Sequence["Evaluate"] = ()
+    """What will be asked for next, in order. Idle workers start on it; no score of it is sent."""
 
     @property
     def entries(self) -> list[tuple[Network, bool]]:
