@@ -88,8 +88,8 @@ def _respelled(value: Any, annotation: Any) -> Any:
 
 
 def overlay(base: Choices, top: Choices) -> Choices:
-    """Merge two sources. A budget in `top` replaces the one below it, whichever its unit."""
-    overridden = _BUDGET_UNITS if _BUDGET_UNITS & top.keys() else set()
+    """Merge two sources. A budget in `top` replaces the one below it, and its cap on work."""
+    overridden = {*_BUDGET_UNITS, "max_work"} if _BUDGET_UNITS & top.keys() else set()
     merged = {name: value for name, value in base.items() if name not in overridden}
     for name, value in top.items():
         below = merged.get(name)

@@ -114,6 +114,7 @@ class SearchSettings(Section):
     race_margin: Fraction = 0.01
     race_floor: Fraction = 0.7
     screening: Count = 1
+    lag: Annotated[CountOrZero, Field(le=100)] = 0
     start_from: tuple[GivenNetwork, ...] = ()
 
     @model_validator(mode="before")
@@ -203,6 +204,8 @@ class Budget(Section):
 
     steps: Annotated[CountOrZero, Field(le=_MAX_STEPS)] | None = None
     epochs: Annotated[CountOrZero, Field(le=_MAX_EPOCHS)] | None = None
+    batch_samples: Count = 16_384
+    """Without `training.batch_size`, long frames get small batches, so steps cost alike."""
 
     @model_validator(mode="after")
     def _check_one_unit(self) -> Self:
@@ -238,6 +241,8 @@ class TrainingSettings(Budget):
 
 
 class FinalSettings(Budget):
+    max_work: Positive | None = None
+    """Of each network that a search has found. A costly one gets fewer steps."""
     networks: Count = 8
     wanted_parameters: CountOrZero | tuple[CountOrZero, ...] = 0
 

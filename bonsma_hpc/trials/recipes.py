@@ -4,11 +4,10 @@ import math
 from dataclasses import dataclass
 
 from bonsma_hpc.algorithms.protocol import Evaluate
+from bonsma_hpc.networks.network import Network
 from bonsma_hpc.settings.schema import Budget, Precision, Settings, Symmetry
-from bonsma_hpc.trials.trial import Origin, Recipe, Trial
+from bonsma_hpc.trials.trial import Origin, Recipe, Trial, work_per_frame
 
-# 128 frames of 128 samples. Longer frames get smaller batches, so a step costs about the same.
-_SAMPLES_PER_BATCH = 16_384
 _BATCH_RANGE = (32, 256)
 _FINAL_VALIDATIONS = 8
 # What a shift brings into a frame is only a mirror image of the signal.
@@ -47,10 +46,19 @@ class Recipes:
         recipe = self._recipe(self.settings.final, final=True)
         return recipe if recipe.steps else None
 
+    def final_for(self, network: Network) -> Recipe | None:
+        """For a network that a search found: within `final.max_work`, but as long as a trial."""
+        budget, recipe = self.settings.final, self.final
+        if not (recipe and budget.max_work):
+            return recipe
+        affordable = int(budget.max_work / (work_per_frame(network) * recipe.batch_size))
+        steps = min(recipe.steps, max(affordable, self.search.steps))
+        return self._recipe(Budget(steps=steps, batch_samples=budget.batch_samples), final=True)
+
     def _recipe(self, budget: Budget, final: bool) -> Recipe:
         training = self.settings.training
         low, high = _BATCH_RANGE
-        by_length = min(max(_SAMPLES_PER_BATCH // self.frame_length, low), high)
+        by_length = min(max(budget.batch_samples // self.frame_length, low), high)
         batch_size = min(training.batch_size or by_length, self.training_frames)
         epoch = math.ceil(self.training_frames / batch_size)
         steps = budget.steps or (budget.epochs or 0) * epoch

@@ -70,6 +70,10 @@ class Recipe(BaseModel):
         return self.model_copy(update={"learning_rate": self.learning_rate * share})
 
 
+def work_per_frame(network: Network) -> int:
+    return network.macs + _MACS_PER_ACTIVATION * network.activations
+
+
 @dataclass(frozen=True)
 class Trial:
     network: Network
@@ -84,8 +88,8 @@ class Trial:
     @property
     def work(self) -> int:
         """Its cost by arithmetic, so that it is the same on every machine."""
-        per_frame = self.network.macs + _MACS_PER_ACTIVATION * self.network.activations
-        return per_frame * self.recipe.steps * self.recipe.batch_size + _FIXED_WORK
+        frames = self.recipe.steps * self.recipe.batch_size
+        return work_per_frame(self.network) * frames + _FIXED_WORK
 
 
 class SavedModel(BaseModel):
