@@ -12,6 +12,9 @@ from bonsma_hpc.networks.layers import Activate, Activation, Dense, Layer, Norm
 from bonsma_hpc.networks.shapes import Footprint, Shape, require_count
 from bonsma_hpc.networks.signal_layers import VIEWS, FilterBank
 
+# A small network spends its time on moving values, far more than on multiplying them.
+_MACS_PER_ACTIVATION = 50
+
 
 @dataclass(frozen=True)
 class Node:
@@ -64,6 +67,11 @@ class Network:
     def activations(self) -> int:
         """The values that one frame gives rise to, all of which training holds in memory."""
         return sum(shape.length * shape.channels for shape, *_ in self.footprints)
+
+    @property
+    def work(self) -> int:
+        """What training on one frame costs, by arithmetic."""
+        return self.macs + _MACS_PER_ACTIVATION * self.activations
 
     @cached_property
     def id(self) -> str:

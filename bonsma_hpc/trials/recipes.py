@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bonsma_hpc.algorithms.protocol import Evaluate
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.settings.schema import Budget, Precision, Settings, Symmetry
-from bonsma_hpc.trials.trial import Origin, Recipe, Trial, work_per_frame
+from bonsma_hpc.trials.trial import Origin, Recipe, Trial
 
 _BATCH_RANGE = (32, 256)
 _FINAL_VALIDATIONS = 8
@@ -51,7 +51,7 @@ class Recipes:
         budget, recipe = self.settings.final, self.final
         if not (recipe and budget.max_work):
             return recipe
-        affordable = int(budget.max_work / (work_per_frame(network) * recipe.batch_size))
+        affordable = int(budget.max_work / (network.work * recipe.batch_size))
         steps = min(recipe.steps, max(affordable, self.search.steps))
         return self._recipe(Budget(steps=steps, batch_samples=budget.batch_samples), final=True)
 

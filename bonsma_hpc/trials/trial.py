@@ -15,8 +15,6 @@ Stage = Literal["short", "full", "final"]
 
 # For building and validating: about what a CPU core trains in a second.
 _FIXED_WORK = 15 * 10**9
-# A small network spends its time on moving values, far more than on multiplying them.
-_MACS_PER_ACTIVATION = 50
 
 
 class Origin(BaseModel):
@@ -70,10 +68,6 @@ class Recipe(BaseModel):
         return self.model_copy(update={"learning_rate": self.learning_rate * share})
 
 
-def work_per_frame(network: Network) -> int:
-    return network.macs + _MACS_PER_ACTIVATION * network.activations
-
-
 @dataclass(frozen=True)
 class Trial:
     network: Network
@@ -89,7 +83,7 @@ class Trial:
     def work(self) -> int:
         """Its cost by arithmetic, so that it is the same on every machine."""
         frames = self.recipe.steps * self.recipe.batch_size
-        return work_per_frame(self.network) * frames + _FIXED_WORK
+        return self.network.work * frames + _FIXED_WORK
 
 
 class SavedModel(BaseModel):

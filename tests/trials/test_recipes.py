@@ -3,7 +3,6 @@ import pytest
 from bonsma_hpc.networks.baselines import BASELINES
 from bonsma_hpc.settings.loading import resolve
 from bonsma_hpc.trials.recipes import Recipes
-from bonsma_hpc.trials.trial import work_per_frame
 
 NETWORK = BASELINES["ulcnn"](128, 11)
 
@@ -14,7 +13,7 @@ def recipes(choices, stored=None, frame_length=128):
 
 @pytest.mark.parametrize(("affordable", "steps"), [(4000, 4000), (10**6, 9000), (3, 500)])
 def test_a_cap_on_work_shortens_a_final_training_to_no_less_than_a_trial(affordable, steps):
-    final = {"steps": 9000, "max_work": affordable * 128.0 * work_per_frame(NETWORK)}
+    final = {"steps": 9000, "max_work": affordable * 128.0 * NETWORK.work}
     capped = recipes({"training": {"steps": 500}, "final": final})
     assert capped.final_for(NETWORK) == recipes({"final": {"steps": steps}}).final
     assert capped.final.steps == 9000
