@@ -33,12 +33,15 @@ class Host:
     """A launcher may bind each rank to cores of its own."""
     has_withheld_gpus: bool = False
     """The node has GPUs, and Slurm has not said whether any are the job's."""
+    has_foreign_gpus: bool = False
+    """Slurm gave the job GPUs here, of another maker than NVIDIA."""
 
     @classmethod
     def here(cls, root: Path = Path("/")) -> "Host":
         present = tuple(str(at) for at, _ in enumerate(root.glob("dev/nvidia[0-9]*")))
         listed = os.environ.get("CUDA_VISIBLE_DEVICES")
         withheld = bool(present) and listed is None and "SLURM_JOB_ID" in os.environ
+        foreign = not present and listed is None and _from_slurm("GPUS_ON_NODE") > 0
         if listed is None:
             gpus = () if withheld else present
         else:
@@ -48,7 +51,7 @@ class Host:
         first_core = min(os.sched_getaffinity(0)) if sys.platform == "linux" else 0
         facts = _ask_driver() if gpus else ()
         name, memory = socket.gethostname(), usable_memory(root)
-        return cls(name, gpus, cores, memory, facts, first_core, withheld)
+        return cls(name, gpus, cores, memory, facts, first_core, withheld, foreign)
 
 
 def python_running(module: str) -> list[str]:

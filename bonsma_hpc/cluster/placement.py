@@ -101,6 +101,11 @@ def _room(host: Host, workers: int) -> int:
 
 def _use_gpus(hosts: Sequence[Host], device: Device) -> bool:
     found = any(host.gpus for host in hosts)
+    if device != "cpu" and (foreign := [host.name for host in hosts if host.has_foreign_gpus]):
+        raise BadInput(
+            f"The job's GPUs on {foreign[0]} are not NVIDIA's, and no others can be used. "
+            "Ask for other nodes, or pass --device cpu."
+        )
     if device == "gpu" and not found:
         raise BadInput(
             "--device gpu was given, but no GPU is visible. Under Slurm, ask for one with --gres."
@@ -117,8 +122,13 @@ def share_gpus(slots: Sequence[Slot], trainers_per_gpu: int | None, threads: int
     """Multiply the slots on GPUs, by default as far as they fit, and divide each GPU's memory."""
 
     def count(slot: Slot) -> int:
-        fitting = min(max(1, int(slot.cores // threads)), slot.room, _MOST_TRAINERS_PER_GPU)
-        return (trainers_per_gpu or fitting) if slot.on_gpu else 1
+        if not slot.on_gpu:
+            return 1
+        if not trainers_per_gpu:
+            return min(max(1, int(slot.cores // threads)), slot.room, _MOST_TRAINERS_PER_GPU)
+        # --workers may already have put several on this GPU.
+        peers = [other for other in slots if other.device == slot.device]
+        return max(1, len(range(peers.index(slot), trainers_per_gpu, len(peers))))
 
     places = [replace(slot, place=at) for slot in slots for at in range(count(slot))]
     company = Counter(slot.device for slot in places)

@@ -44,6 +44,19 @@ def test_a_job_on_a_gpu_node_trains_on_cpus_only_if_asked(tmp_path, monkeypatch)
         assert place_locally(Host.here(tmp_path), "auto", None, 1)[0].gpu == gpu
 
 
+def test_a_job_that_holds_another_makers_gpus_trains_on_cpus_only_if_asked(tmp_path, monkeypatch):
+    """For AMD's, Slurm sets ROCR_VISIBLE_DEVICES alone."""
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    monkeypatch.setenv("SLURM_GPUS_ON_NODE", "2")
+    for device in ("auto", "gpu"):
+        with pytest.raises(BadInput, match="are not NVIDIA's"):
+            place_ranks([Host.here(tmp_path)], device)
+    assert not place_ranks([Host.here(tmp_path)], "cpu")[0].on_gpu
+    monkeypatch.delenv("SLURM_GPUS_ON_NODE")
+    assert not place_ranks([Host.here(tmp_path)], "auto")[0].on_gpu
+
+
 @pytest.mark.parametrize(
     "files",
     [

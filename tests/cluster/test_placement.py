@@ -56,6 +56,12 @@ def test_trainers_on_one_gpu_divide_its_memory():
     assert len(set(slots)) == 8 and count_devices(slots) == 2
 
 
+@pytest.mark.parametrize(("workers", "asked", "each"), [(2, 4, 4), (8, 4, 4), (4, 5, 5), (8, 2, 4)])
+def test_trainers_per_gpu_does_not_multiply_workers(workers, asked, each):
+    slots = share_gpus(place_locally(host("n1", "0", "1"), "auto", workers, 1), asked)
+    assert sorted(slot.gpu for slot in slots) == ["0"] * each + ["1"] * each
+
+
 def node(cores=8, memory=64, card=40, shareable=True, **more):
     facts = (GpuFacts(card * 10**9, shareable),) * 2
     return Host("n1", ("0", "1"), cores, memory * 10**9, facts, **more)
