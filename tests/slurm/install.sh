@@ -43,6 +43,13 @@ if [[ -n ${TESTBED_DEBIAN:-} && ! -e $root/ready ]]; then
     done
     touch "$root/ready"
 fi
+if [[ -n ${TESTBED_DEBIAN:-} ]]; then
+    # Slurm's pmix plugin opens PMIx by an absolute path, and hangs with this machine's older one.
+    # The slashes keep the string's length.
+    # shellcheck disable=SC2016  # for the dynamic linker
+    sed -i 's#/usr/lib/x86_64-linux-gnu/pmix2/lib#$ORIGIN/../pmix2/lib///////////////#' \
+        "$root"/usr/lib/x86_64-linux-gnu/slurm-wlm/mpi_pmix_v*.so
+fi
 
 # The ordinary user who builds the image. A system account has no subuid range, as on most clusters.
 id bonsma-test &>/dev/null ||

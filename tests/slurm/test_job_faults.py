@@ -133,7 +133,6 @@ def test_an_array_gives_one_run_for_each_seed(slurm, folder, tiny, uninterrupted
     assert status(folder / "seed-7")["population"] != status(uninterrupted)["population"]
 
 
-@pytest.mark.skipif(bool(os.environ.get("TESTBED_DEBIAN")), reason="hangs with Slurm 24.11 here")
 def test_the_sites_own_mpi(slurm, folder, tiny, uninterrupted):
     library = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/libmpi.so.40"
     job = slurm.submit(WORKER_ON_EACH_NODE, folder, *tiny, BONSMA_MPI="pmix", MPI4PY_LIBMPI=library)
