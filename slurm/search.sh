@@ -10,7 +10,8 @@
 # Flags override the defaults below; other site settings are in site.sh.
 # bare.sh is the same job without --gres and --mem, for the flags and sites that exclude those.
 # CPUs are asked for by node, because --cpus-per-task would multiply with -n.
-# Without --nodes, the job gets one node, or as many as --gpus needs.
+# --gres counts GPUs on each node, so --gpus=4 alone means two nodes. For any number on any nodes,
+# give --gres=none with it.
 #SBATCH --job-name=bonsma
 #SBATCH --gres=gpu:2
 #SBATCH --mincpus=8

@@ -17,6 +17,7 @@ from bonsma_hpc.master.master import run_job
 from bonsma_hpc.master.options import JobOptions, job_options
 from bonsma_hpc.master.preflight import Request, check_request
 from bonsma_hpc.master.stopping import StopConditions
+from bonsma_hpc.planning.memory_limits import require_room_for_trainers
 from bonsma_hpc.planning.speed import Advice, Speed, advise, measure
 from bonsma_hpc.planning.timing import typical_trials
 
@@ -44,6 +45,7 @@ def examine(
         with as_master():
             options, run = job_options(given), run.absolute()
             pool = make_pool(options["device"], options["workers"], stop.tick, trainers_per_gpu=1)
+            require_room_for_trainers(pool.slots)
             hosts = ", ".join(sorted({slot.host for slot in pool.slots}))
             yield Finding(True, f"workers that answer: {len(pool.slots)}, on {hosts}")
             folder, is_sound = next(path for path in (run, *run.parents) if path.exists()), True

@@ -80,6 +80,10 @@ def measure(pool: Pool, setup: PoolSetup, typical: Sequence[Trial], tick: Tick) 
                 setup_seconds = mean(result.setup_seconds for result in timed)
                 step_seconds = mean(result.step_seconds for result in timed)
                 speed = replace(speed, setup_seconds=setup_seconds, step_seconds=step_seconds)
+                # The table comes last, and a job that runs out of time never shows it.
+                log.info(
+                    "Set-up took %.1f s, and a step %.1f ms", setup_seconds, 1e3 * step_seconds
+                )
             yield speed
 
 

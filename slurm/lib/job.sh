@@ -22,10 +22,13 @@ read_verdict() {
 }
 
 doctor() {
+    count_start
     prepare_arguments doctor "$@"
     lay_out_ranks && run_ranks "${arguments[@]}"
     read_verdict
     [[ ${status:-$step_status} != 0 ]] || finish 0 "all checks passed"
+    [[ -z $stop_asked || $status == [12] ]] ||
+        finish 75 "the job ended before the checks did; raise --time if that ran out. $reason"
     finish "${status:-1}" "a check failed: $reason"
 }
 

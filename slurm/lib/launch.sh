@@ -66,6 +66,8 @@ supervise() {
             step_killed="the step was silent for $BONSMA_SILENCE_SECONDS s"
         elif [[ -n $stop_asked || -e $job_dir/verdict ]] && ((ending++ >= STOP_SECONDS)); then
             step_killed="the step took over $STOP_SECONDS s to stop"
+            # A short job meets its time limit before the limit on silence.
+            ((silent < ending + 10)) || step_killed="the step was silent for $silent s"
         fi
         if [[ -n $step_killed ]]; then
             say "$step_killed; killing it"

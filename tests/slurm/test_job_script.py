@@ -23,6 +23,9 @@ def no_grace_time(slurm):
     [
         ("", "n1:0,1 n1:0,1 n1:0,1"),
         ("--gpus=4", "n1:0,1 n1:0,1 n1:0,1 n2:0,1 n2:0,1"),
+        ("--gres=none --gpus=4", "n1:0,1 n1:0,1 n1:0,1 n2:0,1 n2:0,1"),
+        ("--gres=none --gpus=4 -p quad", " ".join(["n4:0,1,2,3"] * 5)),
+        ("--gres=gpu:4 -p quad", " ".join(["n4:0,1,2,3"] * 5)),
         ("-n5 --time=10", "n1:0,1 n1:0,1 n1:0,1"),
         ("-N2 --gres=gpu:1 --ntasks-per-node=3 -c2", "n1:0 n1:0 n2:0"),
         ("-N2 --gres=none --gpus=3", "n1:0,1 n1:0,1 n1:0,1 n2:0"),
@@ -71,6 +74,38 @@ def test_mistakes_end_the_job_at_once(slurm, arguments, variables, reason):
     assert job.outcome() == ("FAILED", 2, 0)
     assert reason in job.log
     assert slurm.job_folders() == []
+
+
+def test_a_doctor_that_runs_out_of_time_does_not_say_that_a_check_failed(slurm):
+    job = slurm.submit([], "--doctor", "run", WAIT=1)
+    job.wait_for_file("progress")
+    job.warn_of_time_limit()
+    assert job.outcome() == ("FAILED", 75, 0)
+    assert "the job ended before the checks did; raise --time" in job.log
+
+
+def test_a_step_that_hangs_until_the_time_limit_is_called_silent(slurm):
+    slurm.install(
+        "stub", '#!/bin/sh\nsleep 15; touch "$BONSMA_JOB_DIR/late"; sleep 999\n', slurm.folder
+    )
+    job = slurm.submit([], "--doctor")
+    job.wait_for_file("late")
+    job.warn_of_time_limit()
+    assert job.outcome() == ("FAILED", 75, 0)
+    assert "the step was silent" in job.log.splitlines()[-1]
+
+
+def test_a_doctor_that_slurm_requeues_starts_afresh(slurm):
+    job = slurm.submit([], "--doctor", "run", WAIT=1)
+    job.wait_for_file("progress")
+    slurm("scontrol", "requeuehold", job.id)
+    job.wait_for(lambda: job.record["JobState"] == "PENDING", "it waits")
+    # What a start leaves if it is killed as it stops.
+    job.folder.mkdir(exist_ok=True)
+    (job.folder / "stop").touch()
+    slurm.install("stub", '#!/bin/sh\n! test -e "$BONSMA_JOB_DIR/stop"\n', slurm.folder)
+    slurm("scontrol", "release", job.id)
+    assert job.outcome() == ("COMPLETED", 0, 1)
 
 
 def test_an_array_task_requeues_itself_alone(slurm):
