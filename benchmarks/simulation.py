@@ -30,7 +30,8 @@ class SimulatedPool:
         self._due = [(0.0, slot.worker, ready) for slot in self.slots]
 
     def send(self, slot: Slot, order: Order) -> None:
-        assert isinstance(order, Train)
+        if not isinstance(order, Train):  # Told to pause, a trainer finishes instead.
+            return
         result = self._outcome(order.trial)
         self.busy_seconds += result.seconds
         heapq.heappush(self._due, (self.now + result.seconds, slot.worker, Done(result=result)))

@@ -4,7 +4,7 @@ A bad network would otherwise crash trainers until the job gave up.
 """
 
 import inspect
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -80,6 +80,8 @@ def _checked_algorithm(
         except StopIteration as end:
             return str(end.value or "the algorithm has ended")
         entries = {(_allowed(n, space, settings).id, short) for n, short in _entries(request)}
+        for network, _ in _entries_ahead(request):
+            _allowed(network, space, settings)
         repeats = repeats + 1 if entries <= asked else 0
         asked |= entries
         answer = yield request
@@ -96,6 +98,13 @@ def _entries(request: object) -> list[tuple[Network, bool]]:
     if not all(isinstance(each, list | tuple) for each in (request.networks, request.short)):
         raise BadInput("Evaluate takes a list of networks, also for only one.")
     return request.entries
+
+
+def _entries_ahead(request: Evaluate | Generation) -> list[tuple[Network, bool]]:
+    ahead = request.ahead if isinstance(request, Evaluate) else ()
+    if not (isinstance(ahead, Sequence) and all(isinstance(each, Evaluate) for each in ahead)):
+        raise BadInput("`ahead` takes a list of Evaluate, also for only one.")
+    return [entry for each in ahead for entry in _entries(each)]
 
 
 def _allowed(given: object, space: Space[Any], settings: SearchSettings) -> Network:

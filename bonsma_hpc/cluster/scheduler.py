@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 
 from bonsma_hpc.cluster.faults import (
     ATTEMPTS,
@@ -78,11 +78,23 @@ class Scheduler:
         return self.ready
 
     def submit(self, trials: list[Trial], seconds: Callable[[Trial], float], wave: int = 0) -> None:
-        """Within a wave the longest go first, so that it does not end with one worker busy."""
-        batch = sorted(trials, key=seconds, reverse=True)
+        """Within a wave the longest go first, so that it does not end with one worker busy.
+
+        A trial that is waiting already may so move up; none is trained twice.
+        """
+        running = self.steps_taken
+        batch = sorted((t for t in trials if t.key not in running), key=seconds, reverse=True)
         rank = wave, -seconds(batch[0]) if batch else 0.0
-        self._waiting += (Task(t, rank, self._on_result, self.would_compile(t)) for t in batch)
-        self._waiting.sort(key=lambda task: task.rank)
+        waiting = {task.trial.key: task for task in self._waiting}
+        for trial in batch:
+            new = Task(trial, rank, self._on_result, self.would_compile(trial))
+            task = waiting[trial.key] = waiting.pop(trial.key, new)
+            task.rank = min(task.rank, rank)
+        self._waiting = sorted(waiting.values(), key=lambda task: task.rank)
+
+    def withdraw(self, keys: Container[str]) -> None:
+        """Drop those of these trials that no trainer has begun."""
+        self._waiting = [task for task in self._waiting if task.trial.key not in keys]
 
     def would_compile(self, trial: Trial) -> bool:
         """Not a recurrent layer: on a GPU Keras takes cuDNN's, which XLA cannot compile."""
@@ -112,6 +124,12 @@ class Scheduler:
         for slot, report in self._pool.receive():
             if slot in self._trainers:
                 self._take(self._trainers[slot], report)
+
+    def keep_busy(self) -> None:
+        """For a master that is at other work, and will not call again soon."""
+        if self._waiting:
+            self.advance()
+            self._dispatch()
 
     def pause(self) -> None:
         """Have the trainings in flight save checkpoints, and drop every task."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bonsma_hpc.algorithms.interruption import interrupted_by
 from bonsma_hpc.cluster.placement import Slot
 from bonsma_hpc.cluster.pool import Pool, PoolSetup, Tick
 from bonsma_hpc.cluster.scheduler import Scheduler
@@ -22,14 +23,19 @@ log = Log(__name__)
 
 
 class Evaluator:
-    def __init__(self, pool: Pool, setup: PoolSetup, writer: RunWriter, tick: Tick) -> None:
+    def __init__(
+        self, pool: Pool, setup: PoolSetup, writer: RunWriter, tick: Tick, check_stop: Tick
+    ) -> None:
+        """`tick` also counts the job as one that has worked, which `check_stop` does not."""
         self.costs = CostModel()
         self._script = script = SlurmScript()
         self.scheduler = Scheduler(pool, self._on_result, self._on_fault, script.note_progress)
         self._setup, self._writer, self._tick = setup, writer, tick
+        self._check_stop = check_stop
         self._ready: list[Ready] = []
         self._has_warned = False
         self._awaited: dict[SearchRun, set[str]] = {}
+        self._ahead: dict[SearchRun, set[str]] = {}
 
     def start_trainers(self) -> list[Ready]:
         """Only the first time that they are needed."""
@@ -58,35 +64,52 @@ class Evaluator:
             self._tick()
             if is_halted := any(search.is_over_budget() for search in self._awaited):
                 self.scheduler.pause()
-            else:
+            elif all(self._awaited.values()):
                 self.scheduler.advance()
             for search in [s for s, keys in self._awaited.items() if is_halted or not keys]:
                 del self._awaited[search]
                 self._advance(search, waves[search])
+        self.scheduler.pause()  # A search may have ended before what it had asked for ahead.
 
     def _advance(self, search: SearchRun, wave: int) -> None:
-        """To its next batch that the journal cannot answer, if there is one."""
+        with interrupted_by(self._while_breeding):
+            missing = self._next_unanswered(search)
+        if missing:
+            self._submit(missing, wave)
+            self._awaited[search] = {trial.key for trial in missing}
+        expected, self._ahead[search] = self._ahead.get(search, set()), set()
+        for distance, batch in enumerate(search.ahead, 1):
+            self._submit(self._writer.missing(batch), wave + distance)
+            self._ahead[search] |= {trial.key for trial in batch}
+        if dropped := expected.difference(*self._awaited.values(), *self._ahead.values()):
+            self.scheduler.withdraw(dropped)
+
+    def _while_breeding(self) -> None:
+        self._check_stop()
+        self.scheduler.keep_busy()
+
+    def _next_unanswered(self, search: SearchRun) -> list[Trial]:
+        """What the journal lacks of the first batch that it cannot answer, if there is one."""
         for batch in search.batches:
             for trial in batch:
                 if result := self._writer.results.get(trial.key):
                     self.costs.observe(trial, result)
             if missing := self._writer.missing(batch):
-                self._submit(missing, wave)
-                self._awaited[search] = {trial.key for trial in missing}
-                return
+                return missing
             self._script.beat()  # A tick would count a mere replay as work.
+        return []
 
-    def _submit(self, trials: Sequence[Trial], wave: int) -> None:
+    def _submit(self, trials: list[Trial], wave: int) -> None:
         lacking = [trainer for trainer in self.start_trainers() if not trainer.bfloat16]
-        if trials[0].recipe.precision == "bfloat16" and lacking and not self._has_warned:
+        is_bfloat16 = any(trial.recipe.precision == "bfloat16" for trial in trials)
+        if is_bfloat16 and lacking and not self._has_warned:
             self._has_warned = True
             is_emulated = self._setup.emulates_bfloat16 and not lacking[0].on_gpu
             instead = "emulates it, slowly" if is_emulated else "trains in float32 instead"
             log.warning(
                 "This run is in bfloat16. %s lacks it, and %s", lacking[0].hardware, instead
             )
-        queued = {task.trial.key for task in self.scheduler.tasks}
-        self.scheduler.submit([t for t in trials if t.key not in queued], self.costs.seconds, wave)
+        self.scheduler.submit(trials, self.costs.seconds, wave)
 
     def _on_result(self, trial: Trial, result: Result, slot: Slot) -> None:
         self._writer.record_result(trial, result, slot.host, slot.worker)

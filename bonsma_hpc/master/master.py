@@ -55,7 +55,8 @@ class Master:
         self._job, self._stop, self._show = job, stop, show
         devices, hours = count_devices(pool.slots), job.request.options["max_gpu_hours"]
         self._writer = writer = RunWriter(job.layout, lease.check, lambda: stop.elapsed * devices)
-        self._evaluator = Evaluator(pool, job.pool_setup(job.layout.root), writer, self._tick)
+        setup = job.pool_setup(job.layout.root)
+        self._evaluator = Evaluator(pool, setup, writer, self._tick, stop.tick)
         keep_lines(job.first_lines)
         if hours and hours != writer.gpu_hours_cap:  # Without `hours`, the run's last cap stands.
             writer.record(CapSet(hours=hours))

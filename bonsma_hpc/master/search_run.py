@@ -1,6 +1,7 @@
 """Takes one search from its first trial to its last. A resume replays it from the journal."""
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from itertools import chain
 from operator import attrgetter
 
 from bonsma_hpc.algorithms.pareto import hypervolume
@@ -47,6 +48,8 @@ class SearchRun:
         self.is_finished = False
         self.batches = self._run()
         """Take the next once all of one's results are in the journal, or it `is_over_budget`."""
+        self.ahead: list[list[Trial]] = []
+        """Those that are expected to follow the one in hand."""
         self._writer, self._budget = writer, budget
         self._costs, self._workers = budget.costs, budget.workers
         self._history = History(writer, spec.arm, spec.settings, budget.hours)
@@ -56,7 +59,7 @@ class SearchRun:
     @property
     def trials(self) -> dict[str, Trial]:
         """All that it has asked for, by key."""
-        return self._loop.trials | {trial.key: trial for trial in self._in_hand}
+        return self._loop.trials | {t.key: t for t in chain(self._in_hand, *self.ahead)}
 
     def is_over_budget(self, adding: Sequence[Trial] = ()) -> bool:
         """Whether the search must end now, for its final training to fit under the cap."""
@@ -116,12 +119,17 @@ class SearchRun:
         for batch in self._loop:
             if end and self._batches_done == end.batches:
                 return CUT_SHORT if end.reason in (CUT_SHORT, None) else None
-            if not self._history.follows(self._batches_done, batch):
+            if not self._history.follows(self._batches_done, batch, len(self.outcome.milestones)):
                 return None
             self._in_hand = batch
-            if not (missing(batch) and self.is_over_budget(batch)):
+            if not missing(batch):
                 yield batch
-            self._in_hand = []
+            elif not self.is_over_budget(batch):
+                # Under a cap, work ahead must not take what this batch and the finals need.
+                if not self.is_over_budget([*batch, *chain(*self._loop.ahead)]):
+                    self.ahead = self._loop.ahead
+                yield batch
+            self._in_hand, self.ahead = [], []
             if missing(batch):
                 return CUT_SHORT
             self._count(self._tell(batch))
@@ -158,7 +166,8 @@ class SearchRun:
         return new
 
     def _count(self, new: Sequence[Trial]) -> None:
-        self._generation_seconds[-1] += self._costs.makespan(new, self._workers())
+        lag = len(self._loop.ahead)
+        self._generation_seconds[-1] += self._costs.pace(new, self._workers(), lag)
         self.outcome.seconds += sum(self._writer.results[trial.key].seconds for trial in new)
         before = self.outcome.tallies[-1]
         totals = Totals(

@@ -12,14 +12,16 @@ class StopConditions:
         self,
         time_limit: float | None = None,
         should_stop: Callable[[], object] | None = None,
-        is_dry_run: bool = False,
+        keeps_nothing: bool = False,
     ) -> None:
         self._script = SlurmScript()
         self._began = time.monotonic()
         self._time_limit = time_limit
         self._should_stop = should_stop
         self._sequel = (
-            "A dry run keeps nothing" if is_dry_run else "The same command goes on from here"
+            "Nothing is kept, and the same command starts afresh"
+            if keeps_nothing
+            else "The same command goes on from here"
         )
 
     @property

@@ -1,7 +1,7 @@
 """How long trials take, learnt from those that have run. It never touches a result."""
 
 import heapq
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
 
 import numpy as np
@@ -54,6 +54,12 @@ class CostModel:
         ):
             heapq.heapreplace(free_at, free_at[0] + seconds)
         return max(free_at)
+
+    def pace(self, batch: Sequence[Trial], workers: int, lag: int) -> float:
+        """What a batch adds to a search's time, if it may overlap with `lag` others."""
+        if not lag:
+            return self.makespan(batch, workers)
+        return max(self.makespan(batch, 1) / workers, self.makespan(batch, workers) / (1 + lag))
 
     def _refit(self) -> tuple[float, np.ndarray]:
         recent = list(self._timed.values())[-_RECENT:]

@@ -45,7 +45,8 @@ def estimate(
         trainers = list(scheduler.start_trainers(setup, tick).values())
         specs = searches(scheduler)
         arms = {spec.arm: spec for spec in specs}
-        plans, finals = zip(*(plans_of(spec, tick) for spec in arms.values()), strict=True)
+        stages = [plans_of(spec, tick) for spec in arms.values()]
+        plans, finals = zip(*stages, strict=True)
         # Trainers that share a GPU slow each other, so all of them must be at work.
         count = max(_TIMED_NETWORKS, sum(slot.memory_share < 1 for slot in pool.slots))
         given = chain(*(spec.given_trials for spec in arms.values()))
@@ -53,13 +54,14 @@ def estimate(
         log.info("Timing %d steps of %d networks", TIMED_STEPS, len(samples))
         costs = costs_of(scheduler, samples, tick)
     seeds, workers = len(specs) // len(arms), scheduler.workers
+    search_seconds = duration([[plan] for plan in plans], seeds, workers, costs)
     return Estimate(
         hardware=", ".join(sorted({trainer.hardware for trainer in trainers})),
         workers=workers,
         devices=count_devices(pool.slots),
         trainings=round(seeds * sum(plan.scale * len(plan.trials) for plan in plans)),
         work={arm: plan.work for arm, plan in zip(arms, plans, strict=True) if plan.trials},
-        search_seconds=duration(plans, seeds, workers, costs),
+        search_seconds=search_seconds,
         final_trainings=seeds * sum(len(plan.trials) for plan in finals),
-        final_seconds=duration(finals, seeds, workers, costs),
+        final_seconds=duration(stages, seeds, workers, costs) - search_seconds,
     )

@@ -2,8 +2,8 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Generator, Sequence
-from itertools import islice
+from collections.abc import Generator, Iterator, Sequence
+from itertools import chain, islice
 from statistics import median
 from typing import NamedTuple
 
@@ -40,6 +40,8 @@ class Plan(NamedTuple):
     batches: Batches
     scale: float = 1.0
     """How many times as long the whole is, if these are only its beginning."""
+    lag: int = 0
+    """How many batches are asked for ahead."""
 
     @property
     def trials(self) -> list[Trial]:
@@ -50,7 +52,14 @@ class Plan(NamedTuple):
         return self.scale * sum(trial.work for trial in self.trials)
 
     def seconds(self, workers: int, costs: CostModel) -> float:
-        return self.scale * sum(costs.makespan(batch, workers) for batch in self.batches)
+        paces = [costs.pace(batch, workers, self.lag) for batch in self.batches]
+        # Nothing fills the workers that the last batch leaves idle.
+        tail = costs.makespan(self.batches[-1], workers) - paces[-1] if paces else 0
+        return self.scale * sum(paces) + tail
+
+
+Stages = tuple[Plan, Plan]
+"""A search, and its final training."""
 
 
 def made_up_accuracy(network: Network, short: bool) -> float:
@@ -61,31 +70,42 @@ def made_up_accuracy(network: Network, short: bool) -> float:
 
 def rehearse(spec: SearchSpec, tick: Tick = lambda: None) -> Generator[list[Trial], None, None]:
     """The new trials of each batch. The last batch is the final training, and may be empty."""
-    return _rehearse(SearchLoop(spec), spec, tick)
+    loop = SearchLoop(spec)
+    yield from _rehearse(loop, spec, tick)
+    yield loop.final_trials()
 
 
-def plans_of(spec: SearchSpec, tick: Tick) -> tuple[Plan, Plan]:
-    """The search and its final training, in bounded time however many generations it has."""
+def plans_of(spec: SearchSpec, tick: Tick) -> Stages:
+    """In bounded time, however many generations it has."""
     search = spec.settings.search
     members = max(search.population, search.offspring or 0)
-    generations = min(search.generations, max(_FEW_GENERATIONS, _MOST_MEMBERS // members))
+    generations = max(_FEW_GENERATIONS, _MOST_MEMBERS // members)
     if is_plugin := spec.settings.algorithm.startswith(PLUGIN):
         generations = search.generations
-    loop = SearchLoop(brief := spec.changed(spec.settings.seed, generations=generations))
-    *batches, finals = islice(_rehearse(loop, brief, tick), _MOST_BATCHES)
-    if is_plugin and not loop.reason and not spec.settings.network:
+    stages = _planned(spec, generations, _MOST_BATCHES, tick)
+    if is_plugin and len(stages[0].batches) == _MOST_BATCHES:
         raise BadInput("The search has no end in sight, and so no cost. Set search.max_work.")
+    return stages
+
+
+def _planned(spec: SearchSpec, generations: int, most_batches: int, tick: Tick) -> Stages:
+    """Rehearses no further than these limits, and scales up to the search's own."""
+    search, generations = spec.settings.search, min(generations, spec.settings.search.generations)
+    loop = SearchLoop(brief := spec.changed(spec.settings.seed, generations=generations))
+    batches, lag = [], 0
+    for batch in islice(_rehearse(loop, brief, tick), most_batches):
+        batches.append(batch)
+        lag = max(lag, len(loop.ahead))
     scale = (search.generations + 1) / (generations + 1) if loop.reason == LAST_GENERATION else 1
     if search.max_work and scale > 1:
         scale = min(scale, search.max_work / Plan(batches).work)
-    return Plan(batches, scale), Plan([finals])
+    return Plan(batches, scale, lag), Plan([loop.final_trials()])
 
 
-def _rehearse(loop: SearchLoop, spec: SearchSpec, tick: Tick) -> Generator[list[Trial], None, None]:
+def _rehearse(loop: SearchLoop, spec: SearchSpec, tick: Tick) -> Iterator[list[Trial]]:
     for batch in [] if spec.settings.network else loop:
         tick()
         yield loop.tell(batch, [_made_up_result(trial) for trial in batch])
-    yield loop.final_trials()
 
 
 def _made_up_result(trial: Trial) -> Result:
@@ -93,10 +113,12 @@ def _made_up_result(trial: Trial) -> Result:
     return Result(validation_accuracy=made_up_accuracy(trial.network, trial.stage == "short"))
 
 
-def duration(searches: Sequence[Plan], seeds: int, workers: int, costs: CostModel) -> float:
+def duration(
+    searches: Sequence[Sequence[Plan]], seeds: int, workers: int, costs: CostModel
+) -> float:
     """Searches that share a pool take as long as all their work, or as the slowest of them."""
-    slowest = max(plan.seconds(workers, costs) for plan in searches)
-    return max(slowest, seeds * sum(plan.seconds(1, costs) for plan in searches) / workers)
+    slowest = max(sum(plan.seconds(workers, costs) for plan in stages) for stages in searches)
+    return max(slowest, seeds * sum(plan.seconds(1, costs) for plan in chain(*searches)) / workers)
 
 
 def warn_of_idle_workers(specs: Sequence[SearchSpec], workers: int, tick: Tick) -> None:
@@ -106,12 +128,7 @@ def warn_of_idle_workers(specs: Sequence[SearchSpec], workers: int, tick: Tick) 
     arms, costs = {spec.arm: spec for spec in specs}.values(), CostModel()
     # One costly network can decide a small search's rehearsal; many networks even that out.
     count = 1 if is_study or settings.search.population > _LARGE_POPULATION else _REHEARSALS
-    rehearsals = []
-    for seed in range(count):
-        whole = [_briefly_rehearsed(spec, seed, tick) for spec in arms]
-        # Beside searches that are cut short here, a baseline's one training would seem too long.
-        searches = [batches[:-1] for batches in whole if batches[:-1]] or whole
-        rehearsals.append([Plan(batches) for batches in searches])
+    rehearsals = [[_briefly_planned(spec, seed, tick) for spec in arms] for seed in range(count)]
 
     def busy_share(size: int) -> float:
         tick()
@@ -125,15 +142,13 @@ def warn_of_idle_workers(specs: Sequence[SearchSpec], workers: int, tick: Tick) 
         enough = bisect_left(range(1, workers), True, key=lambda n: busy_share(n) < _GOOD_SHARE)
         more_work = ", or raise --population, or run several seeds as a job array"
         log.warning(
-            "This job will keep its %d workers busy only about %.0f%% of the time. To spare "
-            "your quota, ask for %d%s.",
+            "This job will keep its %d workers busy only about %.0f%% of the time, its final "
+            "training included. To spare your quota, ask for %d%s.",
             *(workers, 100 * share, enough),
             ", or add seeds" if is_study else "" if settings.network else more_work,
         )
 
 
-def _briefly_rehearsed(spec: SearchSpec, seed: int, tick: Tick) -> Batches:
+def _briefly_planned(spec: SearchSpec, seed: int, tick: Tick) -> Stages:
     """The surrogate is slow, and hardly changes the sizes of batches."""
-    generations = min(spec.settings.search.generations, _FEW_GENERATIONS)
-    brief = spec.changed(seed, generations=generations, screening=1)
-    return list(islice(rehearse(brief, tick), _FEW_BATCHES))
+    return _planned(spec.changed(seed, screening=1), _FEW_GENERATIONS, _FEW_BATCHES, tick)

@@ -92,7 +92,7 @@ class BatchAsked(SearchEvent):
     type: Literal["batch"] = "batch"
     number: int
     generations: int
-    """The limit at the time, which shortens a search's last batch."""
+    """The limit at the time, which decides a search's last batches."""
     keys: list[str]
 
 

@@ -51,15 +51,19 @@ class History:
         """How it ended under the limits that it has now, if it has."""
         return next((end for end in reversed(self._ends) if end.limits == self._limits), None)
 
-    def follows(self, number: int, batch: Sequence[Trial]) -> bool:
+    def follows(self, number: int, batch: Sequence[Trial], generations_done: int) -> bool:
         """Whether this is the batch that it asked for before, if it came so far. It is recorded."""
         keys, before = {trial.key for trial in batch}, self._batches.get(number)
         if before and keys == set(before.keys):
             return True
-        if before and before.generations > self._generations:
-            return keys < set(before.keys)
-        if before and not (before.generations < self._generations and keys > set(before.keys)):
-            return False
+        if before:
+            # A limit may shorten a batch, and decides those that follow its last generation.
+            is_closing = generations_done > min(before.generations, self._generations)
+            if before.generations > self._generations:
+                return is_closing or keys < set(before.keys)
+            is_raised = before.generations < self._generations
+            if not (is_raised and (is_closing or keys > set(before.keys))):
+                return False
         self._batches[number] = asked = BatchAsked(
             **self._name, number=number, generations=self._generations, keys=sorted(keys)
         )

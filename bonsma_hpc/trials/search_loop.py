@@ -1,5 +1,6 @@
 """The one loop that drives an algorithm: in a real search, a replay and a dry run alike."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 from bonsma_hpc.algorithms.pareto import finalists, pareto_front
@@ -20,6 +21,8 @@ class SearchLoop:
         self.front: list[Scored] = []
         self.trials: dict[str, Trial] = {}
         """Those that it has been told of, by key."""
+        self.ahead: list[list[Trial]] = []
+        """The batches that the algorithm expects to follow the one in hand."""
         self.reason: str | None = None
         """Why it ended."""
         self._spec = spec
@@ -31,28 +34,38 @@ class SearchLoop:
         algorithm = start_search(spec.settings, recipes.frame_length, spec.classes, spec.plugins)
         # They join the first batch, so that they compete whatever the algorithm makes of them.
         known = [each.network for each in spec.known_networks if each.role != "excluded"]
-        paid: set[str] = set()
-        work, scores = 0, None
+        unspent, scores = spec.settings.search.max_work or math.inf, None
         while True:
             try:
                 request = algorithm.send(scores)
             except StopIteration as end:
-                self.reason = end.value
+                self.reason, self.ahead = end.value, []
                 return
             if isinstance(request, Generation):
                 self._on_generation(request)
                 scores = None
                 continue
             batch = recipes.for_request(Evaluate([*known, *request.networks], request.short))
+            ahead = map(recipes.for_request, request.ahead)
+            funded, *self.ahead = self._funded([batch, *ahead], unspent)
+            unspent -= sum({t.key: t.work for t in funded if t.key not in self.trials}.values())
+            yield funded
+            if len(funded) < len(batch):
+                self.reason = SPENT
+                return
+            scores, known = self._scores[len(known) :], []
+
+    def _funded(self, batches: list[list[Trial]], unspent: float) -> Iterator[list[Trial]]:
+        """Up to the first trial that the work left cannot pay for. Repeats are free."""
+        paid: set[str] = set()
+        for batch in batches:
             for count, trial in enumerate(batch):
-                work += 0 if trial.key in paid else trial.work
+                unspent -= 0 if trial.key in paid or trial.key in self.trials else trial.work
                 paid.add(trial.key)
-                if work > (spec.settings.search.max_work or work):
+                if unspent < 0:
                     yield batch[:count]
-                    self.reason = SPENT
                     return
             yield batch
-            scores, known = self._scores[len(known) :], []
 
     def tell(self, batch: Sequence[Trial], results: Sequence[Result]) -> list[Trial]:
         """Returns the trials that are new to this search."""
