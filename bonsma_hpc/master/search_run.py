@@ -68,9 +68,9 @@ class SearchRun:
         if self._loop.front:
             return not self._budget.affords(adding, self._loop.final_trials())
         # With nothing to show yet the search goes on, unless even one small model is out of reach.
-        networks = [trial.network for trial in self._in_hand]
-        if networks and (recipe := self.spec.recipes.final) and self._costs.is_measured:
-            self._budget.trim([Trial(min(networks, key=attrgetter("macs")), recipe)])
+        least = min((t.network for t in self._in_hand), key=attrgetter("macs"), default=None)
+        if least and self._costs.is_measured and (recipe := self.spec.recipes.final_for(least)):
+            self._budget.trim([Trial(least, recipe)])
         return False
 
     def seconds_left(self, steps_taken: Mapping[str, int]) -> float | None:

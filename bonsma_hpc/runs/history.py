@@ -49,7 +49,12 @@ class History:
     @property
     def end(self) -> SearchEnded | None:
         """How it ended under the limits that it has now, if it has."""
-        return next((end for end in reversed(self._ends) if end.limits == self._limits), None)
+        for end in reversed(self._ends):
+            # As settings, since an earlier release recorded fewer of them.
+            is_same_final = FinalSettings(**end.limits[2]) == self._settings.final
+            if is_same_final and end.limits[:2] == self._limits[:2]:
+                return end
+        return None
 
     def follows(self, number: int, batch: Sequence[Trial], generations_done: int) -> bool:
         """Whether this is the batch that it asked for before, if it came so far. It is recorded."""

@@ -15,13 +15,13 @@ from bonsma_hpc.files import write_text
 from bonsma_hpc.runs.events import TrialEnded
 from bonsma_hpc.runs.journal import read_events
 from bonsma_hpc.runs.layout import Layout
-from bonsma_hpc.runs.migration import FORMAT_1_PRESETS, migrated
+from bonsma_hpc.runs.migration import EARLIER_PRESETS, migrated
 from bonsma_hpc.runs.origin import OriginFacts
 from bonsma_hpc.settings.loading import flatten
 from bonsma_hpc.settings.schema import PRESETS, Precision, Presets, Settings, Symmetry
 from bonsma_hpc.trials.recipes import Recipes
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _MAY_CHANGE = ("search.generations", "final.")
 _GUESTS = ("slurm-*.out", ".bonsma-*", "data-*.npz")
 _PACKAGES = ("bonsma-hpc", "keras", "tensorflow", "numpy")
@@ -78,8 +78,8 @@ class RunRecord(BaseModel):
     format: Literal["bonsma-run"] = "bonsma-run"
     format_version: int = FORMAT_VERSION
     """That of the folder as it was read. It is always written as the current one."""
-    migrated_from: int | None = None
-    """The format that the run was created in, if that was format 1."""
+    migrated_from: Literal[1, 2, 3, 4] | None = None
+    """The format that the run was created in, if that was an earlier one."""
     settings: Settings
     data: DataFacts
     origin: OriginFacts | None = None
@@ -126,7 +126,7 @@ def read_record(layout: Layout) -> RunRecord | None:
 
 def presets_of(record: RunRecord | None) -> Presets:
     """What the presets were when the run was created."""
-    return FORMAT_1_PRESETS if record and record.migrated_from == 1 else PRESETS
+    return EARLIER_PRESETS[record.migrated_from] if record and record.migrated_from else PRESETS
 
 
 def write_record(layout: Layout, record: RunRecord) -> None:

@@ -80,7 +80,9 @@ class SearchLoop:
 
     def final_trials(self) -> list[Trial]:
         """Those that would follow if the search ended now, the most wanted first."""
-        settings, recipe = self._spec.settings, self._spec.recipes.final
+        settings, recipe_for = self._spec.settings, self._spec.recipes.final_for
         chosen = finalists(self.front, settings.final, settings.search.objective)
-        found = [Trial(scored.network, recipe, "final") for scored in chosen] if recipe else []
+        found = [
+            Trial(s.network, recipe, "final") for s in chosen if (recipe := recipe_for(s.network))
+        ]
         return self._spec.given_trials or found

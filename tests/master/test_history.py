@@ -1,5 +1,7 @@
 """A release that changes what a seed asks for, played by changing how genomes mutate."""
 
+import json
+
 import pytest
 from helpers import journal
 
@@ -7,6 +9,9 @@ from benchmarks.simulation import simulate
 from bonsma_hpc.api.choices import read_request
 from bonsma_hpc.master.preflight import Request
 from bonsma_hpc.report.study_results import read_arms
+from bonsma_hpc.runs.journal import append_event, read_events
+from bonsma_hpc.runs.layout import Layout
+from bonsma_hpc.runs.record import read_record
 from bonsma_hpc.spaces.radio import RadioSpace
 
 NOTICE = "no longer asks for the trainings that it did"
@@ -98,3 +103,45 @@ def test_an_arm_made_anew_under_an_old_name_inherits_nothing(compare, tmp_path, 
     compare({"name": "B"})
     compare({"name": "A", "algorithm": "random"})
     assert NOTICE not in caplog.text and not journal(tmp_path, "inheritance")
+
+
+def as_left_by(root, version):
+    """Without what that format lacked: the newer settings and, in format 2, the batches."""
+    record = json.loads((root / "run.json").read_bytes())
+    (root / "run.json").write_text(json.dumps(record | {"format_version": version}))
+    events = list(read_events(root / "journal.jsonl"))
+    (root / "journal.jsonl").write_bytes(b"")
+    for event in events:
+        if event.type == "plan":
+            known = ("steps", "epochs", "networks", "wanted_parameters")
+            event.limits = (*event.limits[:2], {name: event.limits[2][name] for name in known})
+        if version > 2 or event.type != "batch":
+            append_event(root / "journal.jsonl", event)
+
+
+@pytest.mark.parametrize("version", [2, 4])
+def test_a_finished_run_of_an_earlier_format_stays_finished(search, upgrade, tmp_path, version):
+    before, results = search(steps=2000), journal(tmp_path, "result")
+    as_left_by(tmp_path, version)
+    upgrade()
+    for _ in ("migrating", "migrated"):
+        assert search(steps=2000).front == before.front
+    assert journal(tmp_path, "result") == results
+    assert read_record(Layout(tmp_path)).migrated_from == version
+
+
+def test_an_end_that_was_recorded_with_fewer_settings_stands(search, tmp_path):
+    search(steps=2000)
+    as_left_by(tmp_path, 4)
+    search(steps=2000)
+    assert len(journal(tmp_path, "plan")) == 1
+
+
+def test_a_study_of_format_4_keeps_the_presets_that_it_had(compare, tmp_path):
+    compare({"name": "A"})
+    as_left_by(tmp_path, 4)
+    config = {"seeds": 1, "arms": [{"name": "A"}]}
+    (arm,) = read_request("compare", tmp_path, {"config": config})[1].arms
+    search, final = arm.settings.search, arm.settings.final
+    assert (search.population, search.lag, arm.settings.training.steps) == (16, 0, 1600)
+    assert (final.steps, final.max_work, arm.settings.training.locked) == (18_000, None, False)

@@ -101,7 +101,7 @@ def test_a_finished_run_stays_finished(run):
         log, added = again(run)
         assert (added, kept(run)) == ([], before)
         assert MAY_DIFFER not in log
-    assert json.loads(Path(run, "run.json").read_bytes())["format_version"] == 4
+    assert json.loads(Path(run, "run.json").read_bytes())["format_version"] == 5
     # The other spaces are replayed.
     inherited = {"finished": [None], "trained": [], "study": ["Radio", "Random"]}
     assert [entry["arm"] for entry in journal(Path(run), "inheritance")] == inherited[run]

@@ -1,6 +1,6 @@
-"""Carries over the searches of format 1 in the `radio` space, which has changed since.
+"""Carries over the searches of formats 1 and 2 in the `radio` space, which have changed since.
 
-That format's journal does not say how far a search had come, or which arm asked for a trial. So the
+Their journals do not say how far a search had come, or which arm asked for a trial. So the
 first job on such a folder works it out, before it overwrites the files that tell.
 """
 
@@ -15,7 +15,7 @@ from bonsma_hpc.runs.writer import RunWriter
 
 
 def carry_over_radio_searches(writer: RunWriter) -> None:
-    """The folder must be as format 1 left it. Does nothing a second time."""
+    """The folder must be as such a format left it. Does nothing a second time."""
     run, study = StoredRun(writer.layout.root), read_study(writer.layout)
     record = run.record
     assert record
