@@ -18,30 +18,31 @@ from bonsma_hpc.trials.trial import Result, SavedModel, Trial
 
 
 class SimulatedPool:
+    ready = Ready(hardware="simulated", backend="none", bfloat16=False)
+
     def __init__(self, workers: int, outcome: Callable[[Trial], Result]) -> None:
         self.slots = [Slot(worker, "simulated", None, False) for worker in range(workers)]
         self.now = 0.0
         self.busy_seconds = 0.0
         self._outcome = outcome
-        self._due: list[tuple[float, int, Report]] = []
+        self.due: list[tuple[float, int, Report]] = []
 
     def start(self, setup: PoolSetup, tick: Tick) -> None:
-        ready = Ready(hardware="simulated", backend="none", bfloat16=False)
-        self._due = [(0.0, slot.worker, ready) for slot in self.slots]
+        self.due = [(0.0, slot.worker, self.ready) for slot in self.slots]
 
     def send(self, slot: Slot, order: Order) -> None:
         if not isinstance(order, Train):  # Told to pause, a trainer finishes instead.
             return
         result = self._outcome(order.trial)
         self.busy_seconds += result.seconds
-        heapq.heappush(self._due, (self.now + result.seconds, slot.worker, Done(result=result)))
+        heapq.heappush(self.due, (self.now + result.seconds, slot.worker, Done(result=result)))
 
     def receive(self) -> list[tuple[Slot, Report]]:
-        self.now, worker, report = heapq.heappop(self._due)
+        self.now, worker, report = heapq.heappop(self.due)
         return [(self.slots[worker], report)]
 
     def close(self) -> None:
-        self._due.clear()
+        self.due.clear()
 
 
 def made_up_pool(run: Path, workers: int, costs: CostModel | None = None) -> SimulatedPool:
