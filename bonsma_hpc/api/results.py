@@ -35,6 +35,8 @@ class FoundNetwork:
     model: Path | None = field(repr=False)
     network: Network = field(repr=False)
     """Its layers, without weights."""
+    dominated_by: str | None = None
+    """The name of a model of the run that is no larger, and no less accurate on validation."""
 
     def load_model(self) -> Any:
         """The Keras model, from (n, frame length, 2) frames to (n, classes) probabilities."""
@@ -93,7 +95,7 @@ class Run:
         """In the order of a model's outputs."""
         self.status.front = [member for member in self.status.front if stored.trial_of(member)]
         self.front = [self._found(member) for member in self.status.front]
-        """The networks that the search has kept, smallest first."""
+        """The networks that the search has kept, smallest first. See their `dominated_by`."""
         self.models = [self._found(model) for model in self.status.models]
         """Every finished model, smallest first, also those that are no longer on the front."""
 

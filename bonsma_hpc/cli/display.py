@@ -15,7 +15,7 @@ from bonsma_hpc.runs.status import FrontMember, Status
 if TYPE_CHECKING:
     from bonsma_hpc.planning.dry_run import Estimate
 
-_FAILURES_LISTED = 5
+_FAILURES_LISTED, _TRAININGS_LISTED = 5, 16
 
 
 def duration(seconds: float) -> str:
@@ -28,7 +28,7 @@ def duration(seconds: float) -> str:
 def progress_bar() -> Iterator[Callable[[Status], None]]:
     """Shown on a terminal only; a log has the timestamped lines."""
     bar = Progress(
-        BarColumn(),
+        BarColumn(bar_width=16),
         TextColumn("{task.description}"),
         console=Console(stderr=True),
         transient=True,
@@ -38,29 +38,42 @@ def progress_bar() -> Iterator[Callable[[Status], None]]:
     task = bar.add_task("starting", total=None)
 
     def show(status: Status) -> None:
-        completed = 0 if status.generation is None else status.generation + 1
-        total = None if status.generations is None else status.generations + 2
+        completed, total = _bar_length(status)
         bar.update(
-            task,
-            description=_progress(status),
-            completed=status.searches_done or completed,
-            total=status.searches or total,
+            task, description=_progress(status, brief=True), completed=completed, total=total
         )
 
     with bar:
         yield show
 
 
-def _progress(status: Status) -> str:
+def _bar_length(status: Status) -> tuple[int, int | None]:
+    """The final training has the whole bar again."""
+    if status.searches:
+        return status.searches_done or 0, status.searches
+    if status.final_steps:
+        return status.final_steps_done or 0, status.final_steps
+    completed = 0 if status.generation is None else status.generation + 1
+    return completed, None if status.generations is None else status.generations + 1
+
+
+def _progress(status: Status, brief: bool = False) -> str:
+    """`brief` is for one line of a terminal, with no list of trainings below it."""
     if status.phase == "starting":
         return "starting the trainers"
     parts = [f"{status.trainings_done} of {status.trainings} trainings asked for are done"]
-    if status.generation is not None:
+    if brief:
+        parts = [f"{status.trainings_done} of {status.trainings} trainings"]
+    if status.generation is not None and not (brief and status.final_steps):
         parts.insert(0, f"generation {status.generation} of {status.generations}")
     if status.searches:
         parts.insert(0, f"{status.searches_done} of {status.searches} searches have finished")
     if status.phase == "final" and status.state != "finished":
-        parts.append("in the final training")
+        steps, done = status.final_steps, status.final_steps_done or 0
+        parts.append(f"final training at {100 * done // steps}%" if steps else "final training")
+    elif brief and status.under_way:
+        longest = status.under_way[0]
+        parts.append(f"step {longest.steps_done:,} of {longest.steps:,}")
     if status.seconds_left:
         parts.append(f"about {duration(status.seconds_left)} left")
     return "; ".join(parts)
@@ -69,6 +82,12 @@ def _progress(status: Status) -> str:
 def print_status(status: Status, run: Path) -> None:
     print(f"State     {status.state}{f': {status.reason}' if status.reason else ''}")
     print(f"Progress  {_progress(status)}")
+    for at, each in enumerate(status.under_way[:_TRAININGS_LISTED]):
+        steps = f"step {each.steps_done:,} of {each.steps:,}"
+        label = "" if at else "Training"
+        print(f"{label:10}{each.id} ({each.parameters:,} parameters, {each.stage}): {steps}")
+    if unlisted := status.under_way[_TRAININGS_LISTED:]:
+        print(f"          and {len(unlisted)} more")
     print(f"Used      {status.gpu_hours:.3g} GPU-hours (on CPUs, worker-hours)")
     if status.faults:
         print(f"Faults    {status.faults}, the last: {status.last_fault}")
@@ -101,12 +120,17 @@ def print_front(status: Status, run: Path) -> None:
         shares = ("-" if share is None else f"{share:.1%}" for share in accuracies)
         return [f"{member.parameters:,}", f"{member.macs:,}", *shares][: len(headings)]
 
+    def starred(name: str, member: FrontMember) -> str:
+        return f"{name} *" if member.dominated_by else name
+
     if status.front:
-        print_table(["Network", *headings], ([m.id, *figures(m)] for m in status.front))
+        print_table(["Network", *headings], ([starred(m.id, m), *figures(m)] for m in status.front))
     if others:
-        rows = ([model.name, f"{model.steps:,}", *figures(model)] for model in others)
+        rows = ([starred(m.name, m), f"{m.steps:,}", *figures(m)] for m in others)
         print()
         print_table(["Other finished model", "Steps", *headings], rows)
+    if any(member.dominated_by for member in status.with_models):
+        print("\n* Dominated: another model is no larger, and no less accurate on validation.")
     if has_shares:
         print("\nThe classes are unequal. In Validation and Test, each counts equally.")
     if model := status.best.model:

@@ -11,7 +11,7 @@ from bonsma_hpc.errors import BadInput, CommandError, Stopped, explain
 from bonsma_hpc.logs import Log, also_logging_to, keep_lines
 from bonsma_hpc.master.evaluator import Evaluator
 from bonsma_hpc.master.preflight import Job
-from bonsma_hpc.master.progress import status_of
+from bonsma_hpc.master.progress import status_of, under_way
 from bonsma_hpc.master.search_run import SearchRun
 from bonsma_hpc.master.stopping import StopConditions
 from bonsma_hpc.networks.network import Network
@@ -134,18 +134,21 @@ class Master:
     def _end(self, state: RunState, reason: str | None) -> Status:
         if self._is_working:  # Looking at a finished run costs nothing.
             self._writer.record(JobEnded(state=state, reason=reason))
+        self._writer.look_at_checkpoints()
         return self._publish(state, reason)
 
     def _publish(self, state: RunState, reason: str | None) -> Status:
         writer, scheduler = self._writer, self._evaluator.scheduler
         if self._searches:
-            status = status_of(self._searches, writer.results, scheduler)
+            status = status_of(self._searches, writer, scheduler)
         else:
             status = read_status(writer.layout.root).model_copy(update={"reason": None})
         status.state, status.reason = state, reason or status.reason
+        status.under_way = under_way(writer, scheduler) if state == "running" else []
         status.workers, status.gpu_hours = scheduler.workers, writer.device_seconds / 3600
         status.models, status.faults = writer.models, len(writer.faults)
         status.last_fault = writer.faults[-1].summary if writer.faults else None
+        status.mark_dominated(self._job.settings.search.objective)
         writer.write_status(status)
         self._show(status)
         return status

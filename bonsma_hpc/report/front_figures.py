@@ -1,6 +1,7 @@
 """The front, and how its networks do on the test split."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -33,7 +34,8 @@ def draw_front(run: ReportedRun, figure: Figure) -> None:
     _draw_front_against(run, side, other, joined=False)
     main.set_ylabel("Accuracy")
     percent_axis(main)
-    figure.legend(*main.get_legend_handles_labels(), loc="outside upper left", ncols=3)
+    marks, labels = main.get_legend_handles_labels()
+    figure.legend(marks, labels, loc="outside upper left", ncols=2 if len(labels) > 3 else 3)
 
 
 def _draw_front_against(run: ReportedRun, axes: Axes, size: Objective, joined: bool) -> None:
@@ -52,7 +54,12 @@ def _draw_front_against(run: ReportedRun, axes: Axes, size: Objective, joined: b
     heights = [pick.member.validation_accuracy for pick in run.front]
     tested = run.front_is_tested
     label = "Validation, after the final training" if tested else "Validation, on the front"
-    axes.plot(sizes, heights, "o-" if joined else "o", markersize=6, color=COLOURS[0], label=label)
+    points = np.array([sizes, heights])
+    is_dominated = np.array([bool(pick.member.dominated_by) for pick in run.front])
+    marks: dict[str, Any] = {"markersize": 6, "color": COLOURS[0]}
+    axes.plot(*points[:, ~is_dominated], "o-" if joined else "o", label=label, **marks)
+    if is_dominated.any():
+        axes.plot(*points[:, is_dominated], "o", mfc="white", label="The same, dominated", **marks)
     if tested:
         tests = np.array([pick.member.test_accuracy for pick in run.front])
         bounds = np.array([pick.test_interval for pick in run.front]).T

@@ -62,6 +62,15 @@ class ReportedRun(StoredRun):
     def best(self) -> Pick:
         return next(pick for pick in self.picks if pick.member == self.status.best)
 
+    def dominator_of(self, pick: Pick) -> Pick | None:
+        return next((p for p in self.picks if p.member.name == pick.member.dominated_by), None)
+
+    @property
+    def final_steps(self) -> list[int]:
+        """The lengths that the front's final trainings had, ascending."""
+        on_front = {member.model for member in self.status.front}
+        return sorted({model.steps for model in self.status.models if model.model in on_front})
+
     @property
     def front_is_tested(self) -> bool:
         return any(pick.test_interval for pick in self.front)

@@ -21,7 +21,9 @@ def _with_intervals(picks: list[Pick]) -> Rows:
         names = ("validation_low", "validation_high", "test_low", "test_high")
         cost = pick.cost
         measured = {"bytes": cost.flash, "ram": cost.arena, "latency": cost.seconds_per_frame}
-        yield pick.member.model_dump() | dict(zip(names, bounds, strict=True)) | measured
+        member = pick.member.model_dump()
+        last = {"dominated_by": member.pop("dominated_by")}
+        yield member | dict(zip(names, bounds, strict=True)) | measured | last
 
 
 def _test_scores(run: ReportedRun) -> Rows:

@@ -39,6 +39,7 @@ class StoredRun:
         present = (trial for file, trial in self.models.items() if (root / file).is_file())
         self.status.models = smallest_first(trial.finished_model() for trial in present)
         if record:
+            self.status.mark_dominated(record.settings.search.objective)
             full_steps = record.data.recipes(record.settings, record.precision).search.steps
             for trial in (trial for trial in self.trials if not trial.stage):
                 is_short = trial.recipe.steps < full_steps

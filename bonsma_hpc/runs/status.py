@@ -1,8 +1,10 @@
 """`status.json`: the master's summary of a run, cheap to read from a login node."""
 
+import json
 from collections.abc import Iterable
+from operator import attrgetter
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -29,6 +31,8 @@ class FrontMember(Member):
     """Of the test frames, those that are right. Only where that is not `test_accuracy`."""
     model: str | None = None
     """Relative to the run folder."""
+    dominated_by: str | None = None
+    """The name of a model that is no larger and no less accurate on validation, and not its tie."""
 
     @property
     def name(self) -> str:
@@ -39,6 +43,9 @@ class FrontMember(Member):
 class FinishedModel(FrontMember):
     steps: int
     """Of its training."""
+
+
+_Member = TypeVar("_Member", bound=FrontMember)
 
 
 def most_accurate(members: Iterable[FrontMember]) -> FrontMember:
@@ -55,6 +62,16 @@ class Divergence(BaseModel):
     reason: str
 
 
+class Training(BaseModel):
+    """One that a trainer has in hand."""
+
+    id: str
+    parameters: int
+    stage: str
+    steps: int
+    steps_done: int
+
+
 class Status(BaseModel):
     state: RunState = "running"
     reason: str | None = None
@@ -67,6 +84,11 @@ class Status(BaseModel):
     searches_done: int | None = None
     trainings: int = 0
     trainings_done: int = 0
+    under_way: list[Training] = []
+    """Those with the most steps first."""
+    final_steps: int | None = None
+    """Of all the final trainings together, once they are chosen."""
+    final_steps_done: int | None = None
     workers: int = 0
     gpu_hours: float = 0.0
     seconds_left: float | None = None
@@ -94,6 +116,22 @@ class Status(BaseModel):
         """Among the finished models or, if there are none, on the front."""
         return most_accurate(self.with_models or self.front)
 
+    def mark_dominated(self, objective: str) -> None:
+        """Among the models, by validation alone. The search's own front has none to mark."""
+        size, models = attrgetter(objective), self.with_models
+        best: FrontMember | None = None
+        dominators = {}
+        for model in sorted(models, key=lambda m: (size(m), -m.validation_accuracy)):
+            if not best or model.validation_accuracy > best.validation_accuracy:
+                best = model
+            elif size(best) < size(model) or best.validation_accuracy > model.validation_accuracy:
+                dominators[model.model] = best.name
+
+        def marked(member: _Member) -> _Member:
+            return member.model_copy(update={"dominated_by": dominators.get(member.model)})
+
+        self.front, self.models = list(map(marked, self.front)), list(map(marked, self.models))
+
 
 def read_status(root: Path) -> Status:
     layout = Layout(root)
@@ -104,6 +142,16 @@ def read_status(root: Path) -> Status:
     except (FileNotFoundError, ValidationError):
         status = Status()
     if status.state == "running" and not is_held(layout.lease):
-        status.state, status.seconds_left = "stopped", None
+        status.state, status.seconds_left, status.under_way = "stopped", None, []
         status.reason = "The job ended abruptly. The same command resumes it."
+    status.mark_dominated(objective_of(layout))  # An earlier release did not.
     return status
+
+
+def objective_of(layout: Layout) -> str:
+    """Without checking the whole record, so that a status shows whatever state that is in."""
+    try:
+        chosen = json.loads(layout.record.read_bytes())["settings"]["search"]["objective"]
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        chosen = None
+    return "macs" if chosen == "macs" else "parameters"

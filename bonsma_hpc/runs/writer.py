@@ -43,8 +43,9 @@ class RunWriter:
             self._remember(event)
         self.results = {key: result for key, result in self.results.items() if self._whole(result)}
         self._sweep()
-        self.saved_steps = {path.stem: _step_of(path) for path in layout.checkpoints.glob("*.npz")}
-        """How far the trials that earlier jobs left unfinished had come."""
+        self.saved_steps: dict[str, int] = {}
+        """How far the unfinished trials had come when this job last looked."""
+        self.look_at_checkpoints()
 
     @property
     def device_seconds(self) -> float:
@@ -60,6 +61,9 @@ class RunWriter:
         """By key. Read again from the journal, for the rare job that needs their networks."""
         ended = (e for e in read_events(self.layout.journal) if isinstance(e, TrialEnded))
         return {event.key: Trial(event.network, event.recipe) for event in ended}
+
+    def look_at_checkpoints(self) -> None:
+        self.saved_steps = {p.stem: _step_of(p) for p in self.layout.checkpoints.glob("*.npz")}
 
     def events_of(self, arm: str | None, seed: int | None) -> list[SearchEvent]:
         return self._searches[arm, seed if arm else None]
