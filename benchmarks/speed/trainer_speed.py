@@ -1,161 +1,201 @@
-"""Our trainer against plain Keras, on random networks of the paper's space.
+"""Our trainer beside PyTorch on one core, on seeded networks of the default space.
 
-Both run in this process, one network after another, with the same data, recipe and steps. Plain
-Keras has a Conv1D for each branch, float32 and `fit`. On a CPU the clock is CPU time.
+It needs PyTorch, and a C++ compiler for `torch.compile`. Short trainings run whole; the longer
+ones are worked out from their measured set-up, step and validation times.
 """
 
-import json
-import os
+import argparse
 import sys
-import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
+from statistics import mean
+from typing import get_args
 
-from bonsma_hpc.cluster.host import Host
-from bonsma_hpc.cluster.trainer_handle import trainer_environment
-
-# Some of a trainer's environment takes effect only when a process starts.
-if "BONSMA_BENCHMARK" not in os.environ:
-    environment = trainer_environment(next(iter(Host.here().gpus), None))
-    os.execve(sys.executable, sys.orig_argv, environment | {"BONSMA_BENCHMARK": "1"})
-
-import keras
 import numpy as np
 
-from benchmarks.common import generated, parser, print_table
+from benchmarks.common import print_table
+from benchmarks.speed.engines import Engine, Engines
+from benchmarks.speed.timing import Timing
 from bonsma_hpc.algorithms.registry import space_for
 from bonsma_hpc.algorithms.size_limit import SizeLimit
-from bonsma_hpc.keys import digest, generator_for
+from bonsma_hpc.data.generate import generate
+from bonsma_hpc.data.split import TRAIN, VALIDATION
+from bonsma_hpc.files import replacing
+from bonsma_hpc.keys import generator_for
 from bonsma_hpc.master.preflight import Request, check_request
-from bonsma_hpc.settings.loading import resolve
-from bonsma_hpc.training import backend
-from bonsma_hpc.training.batches import Part
-from bonsma_hpc.training.feed import resident_frames
-from bonsma_hpc.training.learner import WARM_UP_SHARE
-from bonsma_hpc.training.loop import Splits, Surroundings, TrainingLoop
-from bonsma_hpc.training.model import plain_model
-from bonsma_hpc.training.trainer import describe_cpu
-from bonsma_hpc.trials.trial import Recipe, Trial
+from bonsma_hpc.networks.layers import Conv, GlobalPool, Norm
+from bonsma_hpc.networks.network import Network, NetworkBuilder
+from bonsma_hpc.signals.settings import DEFAULT_PER_CELL
+from bonsma_hpc.trials.search_spec import SearchSpec
+from bonsma_hpc.trials.trial import Stage, Trial
 
-GPU = backend.configure(threads=1, memory_share=1.0)
-HARDWARE, BFLOAT16 = (GPU.name, GPU.bfloat16) if GPU else describe_cpu()
-CLOCK = time.monotonic if GPU else time.process_time
-SAMPLES_PER_BATCH = 32_768
-VALIDATION_BATCHES = 4
+SMALL_PARAMETERS = 2000
 
 
-def load(folder: Path, set_name: str) -> tuple[Splits, int]:
-    request = Request(folder / "none", generated(folder, 40, set_name), {})
-    data = check_request(request).data
-    frames = np.concatenate([block for _, block in data.dataset.blocks()])
-    labels = data.dataset.labels.astype(np.int32)
-    parts = (Part(frames, labels, np.flatnonzero(data.split == part)) for part in range(3))
-    return Splits(*parts), len(data.dataset.classes)
+@dataclass(frozen=True)
+class Comparison:
+    trial: Trial
+    timings: dict[Engine, Timing]
+
+    def seconds(self, engine: Engine) -> float:
+        return self.timings[engine].seconds(self.trial.recipe)
+
+    @property
+    def rival(self) -> Engine:
+        return min((engine for engine in self.timings if engine != "ours"), key=self.seconds)
 
 
-def timed(train: Callable[[Callable[[int], None]], float], steps: int) -> dict[str, float]:
-    began, marks = CLOCK(), {}
-    accuracy = train(lambda step: marks.setdefault(step, CLOCK()))
-    first, last = min(marks), max(marks)
-    step_seconds = (marks[last] - marks[first]) / (last - first)
-    return {"seconds": CLOCK() - began, "step": step_seconds, "accuracy": accuracy}
+def seeded_network(spec: SearchSpec, seed: int) -> Network:
+    space = space_for(spec.settings, spec.recipes.frame_length, spec.classes)
+    return space.network(SizeLimit(space, spec.settings.search).draw(generator_for(seed)))
 
 
-def ours(training: Trial, splits: Splits, mark: Callable[[int], None]) -> float:
-    resident = resident_frames(splits.train, GPU.memory_bytes if GPU else None)
-    around = Surroundings(on_step=lambda step, saved: mark(step), resident=resident)
-    return TrainingLoop(training, splits, around).run().validation_accuracy
+def prepare(folder: Path, length: int, per_cell: int) -> tuple[SearchSpec, Engines]:
+    source = folder / f"field-{length}-{per_cell}.h5"
+    if not source.exists():
+        generate(source, "field", per_cell, options={"frame_length": length})
+    job = check_request(Request(folder / "none", source, {}))
+    dataset, frames = job.data.dataset, source.with_suffix(".npy")
+    if not frames.exists():
+        with replacing(frames) as unfinished, unfinished.open("wb") as file:
+            np.save(file, np.concatenate([block for _, block in dataset.blocks()]))
+    rows = (np.flatnonzero(job.data.split == part) for part in (TRAIN, VALIDATION))
+    (spec,) = job.searches()
+    builder = NetworkBuilder(length)
+    for layer in (Conv(5, 3, "relu"), Norm(), GlobalPool("average")):
+        builder.add(layer)
+    warm_up = Trial(builder.finish(spec.classes), spec.recipes.short)
+    return spec, Engines(frames, (dataset.labels.astype(np.int32), *rows), warm_up)
 
 
-def plain(training: Trial, splits: Splits, mark: Callable[[int], None]) -> float:
-    recipe = training.recipe
-    warm_up = round(recipe.steps * WARM_UP_SHARE)
-    schedule = keras.optimizers.schedules.CosineDecay(
-        0.0, recipe.steps - warm_up, warmup_target=recipe.learning_rate, warmup_steps=warm_up
+def compare(engines: Engines, spec: SearchSpec, network: Network) -> list[Comparison]:
+    recipes = spec.recipes
+    short = Trial(network, recipes.short, "short")
+    full, final = Trial(network, recipes.search), Trial(network, recipes.final, "final")
+    compiled = engines.sample("compiled", final)
+    comparisons = []
+    for trial in (short, full, final):
+        is_alike = trial.recipe.batch_size == short.recipe.batch_size
+        timings: dict[Engine, Timing] = {
+            "ours": (engines.whole if trial is short else engines.sample)("ours", trial),
+            "eager": engines.whole("eager", short) if is_alike else engines.sample("eager", trial),
+        }
+        # Another batch size is compiled only if it could win: compiling alone may take longer.
+        if timings["eager"].seconds(trial.recipe) > compiled.setup:
+            timings["compiled"] = engines.sample("compiled", trial)
+        comparisons.append(Comparison(trial, timings))
+    return comparisons
+
+
+def check(engines: Engines, comparison: Comparison) -> list[list[object]]:
+    """The worked-out times beside those of the same trainings run whole."""
+    trial, rows = comparison.trial, []
+    for engine, timing in comparison.timings.items():
+        costs = timing.validation_seconds(trial.recipe)
+        compiles_validation = [True] if min(costs) < costs[0] else []
+        whole = engines.whole(engine, trial, *compiles_validation)
+        seconds = (f"{x.seconds(trial.recipe):.1f}" for x in (timing, whole))
+        names = trial.network.frame_length, trial.network.parameters, trial.stage, engine
+        rows.append([*names, *seconds, f"{whole.accuracy:.1%}"])
+    return rows
+
+
+def speed_up(group: Sequence[Comparison]) -> str:
+    if not group:
+        return ""
+    return f"{sum(x.seconds(x.rival) for x in group) / sum(x.seconds('ours') for x in group):.2f}"
+
+
+def summary(group: Sequence[Comparison]) -> dict[str, object]:
+    """Of one frame length and one training."""
+    trial = group[0].trial
+    # A backward pass costs about two forward ones.
+    flop = sum(6 * x.trial.network.macs * x.trial.recipe.batch_size for x in group)
+    our_steps = sum(x.timings["ours"].step for x in group)
+    rival_steps = sum(x.timings[x.rival].step for x in group)
+    small = [x for x in group if x.trial.network.parameters < SMALL_PARAMETERS]
+    return {
+        "Frame length": f"{trial.network.frame_length:,}",
+        "Training": trial.stage,
+        "Ours, s": f"{mean(x.seconds('ours') for x in group):.1f}",
+        "PyTorch, s": f"{mean(x.seconds(x.rival) for x in group):.1f}",
+        "Compiled": f"{sum(x.rival == 'compiled' for x in group)} of {len(group)}",
+        "Speed-up": speed_up(group),
+        "Lowest": min((speed_up([x]) for x in group), key=float),
+        f"Under {SMALL_PARAMETERS:,} parameters": speed_up(small),
+        "Our GFLOP/s": f"{flop / our_steps / 1e9:.1f}",
+        "PyTorch's": f"{flop / rival_steps / 1e9:.1f}",
+    }
+
+
+def accuracies(short: Sequence[Comparison]) -> list[object]:
+    ours, eager = (
+        np.array([x.timings[name].accuracy for x in short]) for name in ("ours", "eager")
     )
-    model = plain_model(training.network, recipe)
-    optimiser = keras.optimizers.Adam(schedule, global_clipnorm=recipe.clip_norm)
-    model.compile(optimiser, "sparse_categorical_crossentropy")
-    order = np.random.default_rng(0).permutation(len(splits.train))
-    places = np.resize(order, recipe.steps * recipe.batch_size)
-    marker = keras.callbacks.LambdaCallback(on_train_batch_end=lambda step, logs: mark(step + 1))
-    frames, labels = splits.train.frames(places), splits.train.labels(places)
-    model.fit(frames, labels, recipe.batch_size, verbose=0, shuffle=False, callbacks=[marker])
-    validation = splits.validation.at_most(recipe.max_validation_frames)
-    places = np.arange(len(validation))
-    predicted = model.predict(validation.frames(places), recipe.batch_size, verbose=0)
-    return float(np.mean(predicted.argmax(axis=1) == validation.labels(places)))
+    error = (ours - eager).std(ddof=1) / len(short) ** 0.5 if len(short) > 1 else np.nan
+    difference = f"{100 * (ours - eager).mean():+.1f} ± {100 * error:.1f}"
+    length = short[0].trial.network.frame_length
+    return [f"{length:,}", f"{ours.mean():.1%}", f"{eager.mean():.1%}", difference]
 
 
-def matrix_product_gflops(dtype: str) -> float:
-    size, repeats = (8192 if GPU else 2048), 3
-    matrix = keras.ops.cast(keras.random.normal((size, size), seed=0), dtype)
-    product = backend.compiled(lambda matrix: keras.ops.sum(keras.ops.matmul(matrix, matrix)))
-    float(product(matrix))
-    began = CLOCK()
-    for _ in range(repeats):
-        float(product(matrix))
-    return repeats * 2 * size**3 / (CLOCK() - began) / 1e9
-
-
-def measure(folder: Path, set_name: str, networks: int, steps: int, precision: str) -> list[object]:
-    splits, classes = load(folder, set_name)
-    length = splits.train.all_frames.shape[1]
-    batch_size = SAMPLES_PER_BATCH // length
-    recipe = Recipe(
-        seed=0,
-        steps=steps,
-        batch_size=batch_size,
-        learning_rate=0.003,
-        schedule="cosine",
-        clip_norm=1,
-        scale_input=True,
-        max_validation_frames=VALIDATION_BATCHES * batch_size,
-        precision=precision,
+def _describe(seed: int, comparison: Comparison) -> None:
+    network, stage = comparison.trial.network, comparison.trial.stage
+    times = (
+        f"{engine} {comparison.seconds(engine):.1f} s (set-up {timing.setup:.2f} s, step "
+        f"{1000 * timing.step:.2f} ms, validation {timing.validations[-1][1]:.2f} s)"
+        for engine, timing in comparison.timings.items()
     )
-    settings = resolve({"preset": "paper"})
-    limit = SizeLimit(space_for(settings, length, classes), settings.search)
-    rows = []
-    for seed in range(networks):
-        training = Trial(limit.space.network(limit.draw(generator_for(seed))), recipe)
-        kept = folder / f"speed-{digest([HARDWARE, backend.NAME, training.key])}.json"
-        if not kept.exists():
-            arms = {a.__name__: timed(partial(a, training, splits), steps) for a in (plain, ours)}
-            # A backward pass costs about two forward ones.
-            kept.write_text(json.dumps(arms | {"flop": 6 * training.network.macs * batch_size}))
-            keras.backend.clear_session()
-        rows.append(json.loads(kept.read_text()))
+    title = f"{network.frame_length} samples, seed {seed}, {network.parameters} parameters, {stage}"
+    print(f"{title}:", "; ".join(times), file=sys.stderr)
 
-    def total(arm: str, figure: str) -> float:
-        return sum(row[arm][figure] for row in rows)
 
-    return [
-        length,
-        *(
-            f"{total('plain', figure) / total('ours', figure):.2f}"
-            for figure in ("seconds", "step")
-        ),
-        f"{sum(row['flop'] for row in rows) / total('ours', 'step') / 1e9:.0f}",
-        *(f"{total(arm, 'accuracy') / networks:.1%}" for arm in ("ours", "plain")),
-    ]
+def _options() -> argparse.Namespace:
+    options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("folder", type=Path, help="for data and results; run again to resume")
+    options.add_argument("--networks", type=int, default=20)
+    options.add_argument("--lengths", type=int, nargs="+", default=[128, 1024])
+    options.add_argument("--per-cell", type=int, default=DEFAULT_PER_CELL)
+    options.add_argument(
+        "--whole",
+        nargs="+",
+        choices=["full", "final"],
+        default=[],
+        help="also run these trainings whole, to check the arithmetic; use few networks",
+    )
+    chosen = options.parse_args()
+    if chosen.networks < 1:
+        options.error("--networks must be at least 1")
+    if not find_spec("torch"):
+        options.error("this benchmark needs PyTorch: pip install torch")
+    return chosen
 
 
 def main() -> None:
-    options = parser(__doc__)
-    options.add_argument("--networks", type=int, default=20)
-    options.add_argument("--steps", type=int, default=500 if GPU else 40)
-    options.add_argument("--float32", action="store_true", help="even where there is bfloat16")
-    chosen = options.parse_args()
-    precision = "bfloat16" if BFLOAT16 and not chosen.float32 else "float32"
-    rows = [
-        measure(chosen.folder, set_name, chosen.networks, chosen.steps, precision)
-        for set_name in ("baseline", "extended")
-    ]
-    print(f"{HARDWARE}, {backend.NAME}, {precision}")
-    header = ["Frame length", "Speed-up", "Steps alone", "GFLOP/s", "Our accuracy", "Plain Keras's"]
-    print_table(header, rows)
-    print(f"A large matrix product: {matrix_product_gflops(precision):.0f} GFLOP/s")
+    chosen = _options()
+    chosen.folder.mkdir(parents=True, exist_ok=True)
+    summaries, accuracy_rows, checks, gflops = [], [], [], 0.0
+    for length in chosen.lengths:
+        spec, engines = prepare(chosen.folder, length, chosen.per_cell)
+        groups: dict[Stage, list[Comparison]] = {stage: [] for stage in get_args(Stage)}
+        with engines:
+            for seed in range(chosen.networks):
+                for comparison in compare(engines, spec, seeded_network(spec, seed)):
+                    _describe(seed, comparison)
+                    groups[comparison.trial.stage].append(comparison)
+                    if comparison.trial.stage in chosen.whole:
+                        checks += check(engines, comparison)
+            gflops = gflops or engines.matrix_product_gflops()
+        summaries += map(summary, groups.values())
+        accuracy_rows.append(accuracies(groups["short"]))
+    print_table(list(summaries[0]), [list(row.values()) for row in summaries])
+    header = ["Frame length", "Our accuracy", "PyTorch's", "Difference, with its standard error"]
+    print_table(header, accuracy_rows)
+    if checks:
+        header = ["Frame length", "Parameters", "Training", "Engine", "Worked out, s", "Whole, s"]
+        print_table([*header, "Accuracy"], checks)
+    print(f"A large matrix product: {gflops:.0f} GFLOP/s")
 
 
 if __name__ == "__main__":

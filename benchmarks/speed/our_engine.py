@@ -1,0 +1,80 @@
+"""Times our trainer, in a process of its own."""
+
+import gc
+import os
+import threading
+from contextlib import suppress
+
+import keras
+
+from benchmarks.speed.timing import SAMPLED_STEPS, Timing, cpu_seconds, timed, validation_count
+from bonsma_hpc.training import backend
+from bonsma_hpc.training.batches import Part
+from bonsma_hpc.training.loop import Interrupted, Splits, Surroundings, TrainingLoop
+from bonsma_hpc.training.trainer import Trainer
+from bonsma_hpc.trials.messages import Launch
+from bonsma_hpc.trials.trial import Trial
+
+
+class OurEngine:
+    def __init__(self, train: Part, validation: Part) -> None:
+        self._splits = Splits(train, validation, validation)
+        launch = Launch(
+            parent=os.getppid(),
+            gpu=None,
+            memory_share=1.0,
+            threads=1,
+            source=None,
+            run_folder=None,
+            checkpoint_steps=0,
+        )
+        Trainer(launch, lambda report: None, threading.Event()).warm_up()
+
+    def sample(self, trial: Trial) -> Timing:
+        """Only the start, but of the real recipe: the trainer may choose its ways by the length."""
+        stop = SAMPLED_STEPS * min(2, validation_count(trial.recipe))
+        recipe = trial.recipe.model_copy(update={"validate_every": SAMPLED_STEPS})
+        marks, tidying, _ = self._train(Trial(trial.network, recipe, trial.stage), stop)
+        setup, step = _line(marks, SAMPLED_STEPS)
+        first = marks[SAMPLED_STEPS] - setup - SAMPLED_STEPS * step
+        later = first
+        if stop > SAMPLED_STEPS:
+            later = marks[stop] - marks[SAMPLED_STEPS] - SAMPLED_STEPS * step
+        return Timing(setup + tidying, step, [(first - later, later)])
+
+    def whole(self, trial: Trial) -> Timing:
+        recipe = trial.recipe
+        marks, tidying, accuracy = self._train(trial, recipe.steps)
+        setup, step = _line(marks, recipe.validate_every or recipe.steps)
+        rest = marks[recipe.steps] - setup - recipe.steps * step
+        return Timing(setup + tidying, step, [(0, rest / validation_count(recipe))], accuracy)
+
+    def matrix_product_gflops(self) -> float:
+        size = 2048
+        matrix = keras.random.normal((size, size), seed=0)
+        product = backend.compiled(lambda matrix: keras.ops.sum(keras.ops.matmul(matrix, matrix)))
+        return 2 * size**3 / min(timed(lambda: float(product(matrix))) for _ in range(4)) / 1e9
+
+    def _train(self, trial: Trial, stop: int) -> tuple[dict[int, float], float, float | None]:
+        """When each step that was reported and its validation were done, the time to tidy up
+        afterwards as a trainer does, and the accuracy."""
+        began, marks, accuracy = cpu_seconds(), dict[int, float](), None
+
+        def mark(step: int, saved: bool) -> None:
+            marks[step] = cpu_seconds() - began
+
+        around = Surroundings(on_step=mark, should_pause=lambda: stop in marks)
+        with suppress(Interrupted):
+            result = TrainingLoop(trial, self._splits, around).run()
+            if result.diverged:
+                raise RuntimeError(f"network {trial.network.id} diverged: {result.diverged}")
+            accuracy = result.validation_accuracy
+        mark(stop, False)
+        return marks, timed(keras.backend.clear_session, False) + timed(gc.collect), accuracy
+
+
+def _line(marks: dict[int, float], first_validation: int) -> tuple[float, float]:
+    """The set-up and a step."""
+    first, *_, last = sorted(step for step in marks if 0 < step < first_validation)
+    step = (marks[last] - marks[first]) / (last - first)
+    return marks[first] - first * step, step
