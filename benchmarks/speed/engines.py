@@ -100,6 +100,7 @@ def _start(
     labels, *splits = parts
     train, validation = (Part(frames, labels, rows) for rows in splits)
     if engine == "ours":
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
         from benchmarks.speed.our_engine import OurEngine
 
         _engine = OurEngine(train, validation)

@@ -4,10 +4,18 @@ import gc
 import os
 import threading
 from contextlib import suppress
+from dataclasses import replace
 
 import keras
 
-from benchmarks.speed.timing import SAMPLED_STEPS, Timing, cpu_seconds, timed, validation_count
+from benchmarks.speed.timing import (
+    SAMPLED_STEPS,
+    Timing,
+    cpu_seconds,
+    from_marks,
+    timed,
+    validation_count,
+)
 from bonsma_hpc.training import backend
 from bonsma_hpc.training.batches import Part
 from bonsma_hpc.training.loop import Interrupted, Splits, Surroundings, TrainingLoop
@@ -34,20 +42,10 @@ class OurEngine:
         """Only the start, but of the real recipe: the trainer may choose its ways by the length."""
         stop = SAMPLED_STEPS * min(2, validation_count(trial.recipe))
         recipe = trial.recipe.model_copy(update={"validate_every": SAMPLED_STEPS})
-        marks, tidying, _ = self._train(Trial(trial.network, recipe, trial.stage), stop)
-        setup, step = _line(marks, SAMPLED_STEPS)
-        first = marks[SAMPLED_STEPS] - setup - SAMPLED_STEPS * step
-        later = first
-        if stop > SAMPLED_STEPS:
-            later = marks[stop] - marks[SAMPLED_STEPS] - SAMPLED_STEPS * step
-        return Timing(setup + tidying, step, [(first - later, later)])
+        return self._train(Trial(trial.network, recipe, trial.stage), stop)
 
     def whole(self, trial: Trial) -> Timing:
-        recipe = trial.recipe
-        marks, tidying, accuracy = self._train(trial, recipe.steps)
-        setup, step = _line(marks, recipe.validate_every or recipe.steps)
-        rest = marks[recipe.steps] - setup - recipe.steps * step
-        return Timing(setup + tidying, step, [(0, rest / validation_count(recipe))], accuracy)
+        return self._train(trial, trial.recipe.steps)
 
     def matrix_product_gflops(self) -> float:
         size = 2048
@@ -55,9 +53,7 @@ class OurEngine:
         product = backend.compiled(lambda matrix: keras.ops.sum(keras.ops.matmul(matrix, matrix)))
         return 2 * size**3 / min(timed(lambda: float(product(matrix))) for _ in range(4)) / 1e9
 
-    def _train(self, trial: Trial, stop: int) -> tuple[dict[int, float], float, float | None]:
-        """When each step that was reported and its validation were done, the time to tidy up
-        afterwards as a trainer does, and the accuracy."""
+    def _train(self, trial: Trial, stop: int) -> Timing:
         began, marks, accuracy = cpu_seconds(), dict[int, float](), None
 
         def mark(step: int, saved: bool) -> None:
@@ -70,11 +66,7 @@ class OurEngine:
                 raise RuntimeError(f"network {trial.network.id} diverged: {result.diverged}")
             accuracy = result.validation_accuracy
         mark(stop, False)
-        return marks, timed(keras.backend.clear_session, False) + timed(gc.collect), accuracy
-
-
-def _line(marks: dict[int, float], first_validation: int) -> tuple[float, float]:
-    """The set-up and a step."""
-    first, *_, last = sorted(step for step in marks if 0 < step < first_validation)
-    step = (marks[last] - marks[first]) / (last - first)
-    return marks[first] - first * step, step
+        # A trainer does this after each training.
+        tidying = timed(keras.backend.clear_session, False) + timed(gc.collect)
+        timing = from_marks(marks, trial.recipe.validate_every or stop)
+        return replace(timing, setup=timing.setup + tidying, accuracy=accuracy)

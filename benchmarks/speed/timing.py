@@ -5,6 +5,8 @@ import resource
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
+from statistics import mean
 
 from bonsma_hpc.trials.trial import Recipe
 
@@ -27,6 +29,19 @@ class Timing:
 
     def seconds(self, recipe: Recipe) -> float:
         return self.setup + self.step * recipe.steps + min(self.validation_seconds(recipe))
+
+
+def from_marks(marks: dict[int, float], validate_every: int) -> Timing:
+    """`marks` has the time by which some steps were done, each with its validation if it has one.
+
+    The last has one, and at least two marks come before the first validation.
+    """
+    spans = {b: (b - a, marks[b] - marks[a]) for a, b in pairwise(sorted(filter(None, marks)))}
+    validating = [spans.pop(b) for b in list(spans) if b % validate_every == 0 or b == max(marks)]
+    step = sum(seconds for _, seconds in spans.values()) / sum(n for n, _ in spans.values())
+    first, *later = (seconds - steps * step for steps, seconds in validating)
+    each, start = mean(later or [first]), min(filter(None, marks))
+    return Timing(marks[start] - start * step, step, [(first - each, each)])
 
 
 def validation_count(recipe: Recipe) -> int:

@@ -73,7 +73,10 @@ def prepare(folder: Path, length: int, per_cell: int) -> tuple[SearchSpec, Engin
 def compare(engines: Engines, spec: SearchSpec, network: Network) -> list[Comparison]:
     recipes = spec.recipes
     short = Trial(network, recipes.short, "short")
-    full, final = Trial(network, recipes.search), Trial(network, recipes.final, "final")
+    full, final = (
+        Trial(network, recipes.search),
+        Trial(network, recipes.final_for(network), "final"),
+    )
     compiled = engines.sample("compiled", final)
     comparisons = []
     for trial in (short, full, final):

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from benchmarks.speed.timing import Timing, timed
+from benchmarks.speed.timing import Timing, from_marks, timed
 from benchmarks.speed.trainer_speed import Comparison, summary
 from bonsma_hpc.networks.layers import Conv, GlobalPool
 from bonsma_hpc.networks.network import NetworkBuilder
@@ -18,6 +18,14 @@ def test_a_training_validates_in_the_way_that_is_cheaper_for_it():
     timing = Timing(setup=10, step=0.01, validations=[(0, 3), (9, 1)])
     assert timing.seconds(recipe(1000)) == 10 + 10 + 3
     assert timing.seconds(recipe(1000, validate_every=130)) == 10 + 10 + 9 + 8
+
+
+def test_marks_give_back_the_costs_that_made_them():
+    # A set-up of 5, steps of 0.5, and validations of 2, of which the first costs 3 more.
+    marks = {1: 5.5, 6: 8, 10: 15, 15: 17.5, 20: 22, 23: 25.5}
+    timing = from_marks(marks, validate_every=10)
+    assert timing == Timing(5, 0.5, [(3, 2)])
+    assert timing.seconds(recipe(23, validate_every=10)) == marks[23]
 
 
 def test_each_network_meets_the_better_of_eager_and_compiled():
