@@ -31,7 +31,7 @@ from bonsma_hpc.keys import generator_for
 from bonsma_hpc.master.preflight import Request, check_request
 from bonsma_hpc.networks.baselines import BASELINES
 from bonsma_hpc.training import backend
-from bonsma_hpc.training.model import fused_model
+from bonsma_hpc.training.fused import FusedModel
 from bonsma_hpc.trials.trial import Recipe
 
 FIRST_RATE, LEAST_RATE = 1e-3, 1e-7
@@ -100,7 +100,7 @@ class Epoch(keras.utils.PyDataset):
 
 def build(name: str, frame_length: int, classes: int) -> keras.Model:
     recipe = Recipe(seed=0, steps=0, batch_size=1, learning_rate=FIRST_RATE, scale_input=True)
-    model = fused_model(BASELINES[name](frame_length, classes), recipe)
+    model = FusedModel(BASELINES[name](frame_length, classes), recipe)
     # The authors keep Keras's defaults where we do not.
     for seed, layer in enumerate(model.layers):
         if isinstance(layer, keras.layers.BatchNormalization):

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from keras import ops
 from numpy.typing import NDArray
 
-from bonsma_hpc.training.augmentation import augmented
-from bonsma_hpc.training.batches import Frames, Labels, Part
+from bonsma_hpc.training.augmentation import Frames, delayed, turned
+from bonsma_hpc.training.batches import Labels, Part
 from bonsma_hpc.trials.recipes import MOST_SHIFTED_SHARE
 from bonsma_hpc.trials.scoring import score, score_by_snr
 from bonsma_hpc.trials.trial import Assessment, OffsetScore
@@ -49,19 +48,13 @@ def assess(
 
 def shift(frames: Frames, samples: float) -> Frames:
     """Even frames come later by `samples`, and odd ones earlier."""
-    if not samples:
-        return frames
-    delays = np.resize(np.array([samples, -samples], np.float32), len(frames))
-    return np.asarray(ops.convert_to_numpy(augmented(frames, {"delays": delays})))
+    return delayed(frames, samples * _alternating(frames))
 
 
 def detune(frames: Frames, degrees: float = 0.0, cycles: float = 0.0) -> Frames:
-    """Turn (n, length, 2) frames by `degrees`, and shift them by `cycles` for each sample.
+    """Even frames go up in phase and in frequency, and odd ones down."""
+    return turned(frames, degrees / 360 * _alternating(frames), cycles * _alternating(frames))
 
-    Even frames go up and odd ones down. A shift leaves the phase at a frame's middle as it is.
-    """
-    count, length, _ = frames.shape
-    angles = np.radians(degrees) + 2 * np.pi * cycles * (np.arange(length) - (length - 1) / 2)
-    turns = np.exp([1j * angles, -1j * angles]).astype(np.complex64)[np.arange(count) % 2]
-    turned: Frames = (frames.view(np.complex64) * turns[..., None]).view(np.float32)
-    return turned
+
+def _alternating(frames: Frames) -> NDArray[np.float64]:
+    return np.resize([1.0, -1.0], len(frames))

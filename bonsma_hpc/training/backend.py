@@ -1,6 +1,7 @@
 """The little that Keras leaves to its back end: devices, gradients and compilation."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import keras
@@ -42,6 +43,14 @@ if NAME == "jax":
         gradient, extra = jax.grad(function, has_aux=True)(at)
         return gradient, extra
 
+    def with_gradient(function: Callable[..., Any]) -> Callable[..., Any]:
+        def with_one_cotangent(*arguments: Tensor) -> Any:
+            outputs, gradient = function(*arguments)
+            return outputs, lambda upstream: gradient(*jax.tree.leaves(upstream))
+
+        return jax.custom_gradient(with_one_cotangent)  # type: ignore[no-any-return, no-untyped-call]
+
+    split, rows_at = jax.lax.split, partial(jax.numpy.take, axis=0)
     selu = keras.ops.selu
 
 else:
@@ -53,6 +62,8 @@ else:
         tf.config.experimental.enable_tensor_float_32_execution(False)
         gpus = tf.config.list_physical_devices("GPU")
         if not gpus:
+            # On a CPU, optimising a graph takes as long as 100 of its steps, and speeds none up.
+            tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
             return None
         # TensorFlow does not tell how much there is before it takes it.
         memory = int(visible_gpus()[0].memory_bytes * USABLE_GPU_MEMORY * memory_share)
@@ -75,6 +86,10 @@ else:
             tape.watch(at)
             value, extra = function(at)
         return tape.gradient(value, at), extra
+
+    with_gradient = tf.custom_gradient
+    # A split is by sizes. Keras's own forms add ten or twenty operations to a graph.
+    split, rows_at = tf.split, tf.gather
 
     @tf.custom_gradient  # type: ignore[untyped-decorator]
     def selu(source: Tensor) -> Tensor:

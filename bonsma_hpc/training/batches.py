@@ -9,16 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bonsma_hpc.keys import generator_for
-from bonsma_hpc.settings.schema import Symmetry
+from bonsma_hpc.training.augmentation import Frames, augmented
 from bonsma_hpc.trials.scoring import Marks
 from bonsma_hpc.trials.trial import Recipe
 from bonsma_hpc.trials.windows import shuffled_in_windows, stretch_frames
 
-Frames = NDArray[np.float32]
 Labels = NDArray[np.int32]
 Places = NDArray[np.intp]
 
-_NOISE_RANGE_DB = 23
+_KEPT_BYTES = 1 << 26
+_DECIDING = (
+    *("seed", "batch_size", "balance_classes", "window_frames"),
+    *("augmentations", "time_shift", "frequency_offset", "added_noise"),
+)
 # Linux may read no more than this for one request.
 _READ_AHEAD_BYTES = 1 << 17
 
@@ -36,10 +39,6 @@ class Part:
 
     def __len__(self) -> int:
         return len(self.rows)
-
-    @property
-    def nbytes(self) -> int:
-        return len(self) * int(self.all_frames[0].nbytes)
 
     def frames(self, places: Places) -> Frames:
         return self.all_frames[self.rows[places]]
@@ -83,7 +82,10 @@ class Part:
 
 
 class Batches:
-    """Shuffles afresh in each epoch, whose last batch is filled up from its first."""
+    """Shuffles afresh in each epoch, whose last batch is filled up from its first.
+
+    Every trial of a search has the same batches, so the first of them are kept for the next.
+    """
 
     def __init__(self, train: Part, recipe: Recipe) -> None:
         self._train = train
@@ -95,6 +97,20 @@ class Batches:
         self._epoch = -1
         self._order = np.empty((0, 0), np.intp)
         self._stretches_read: set[int] = set()
+        self._kept: dict[int, tuple[Frames, Labels]] = {}
+
+    def suits(self, recipe: Recipe) -> bool:
+        return all(getattr(recipe, name) == getattr(self._recipe, name) for name in _DECIDING)
+
+    def batch(self, step: int) -> tuple[Frames, Labels]:
+        if step in self._kept:
+            return self._kept[step]
+        places, rng = self.places(step), generator_for(self._recipe.seed, "augment", step)
+        frames = augmented(self.frames(places), self._recipe, rng)
+        batch = np.ascontiguousarray(frames), self._train.labels(places)
+        if (step + 1) * frames.nbytes <= _KEPT_BYTES:
+            self._kept[step] = batch
+        return batch
 
     def places(self, step: int) -> Places:
         recipe = self._recipe
@@ -126,32 +142,3 @@ class Batches:
             return np.arange(self._frames)
         each = math.ceil(self._frames / len(self._classes))
         return np.concatenate([np.resize(rng.permutation(x), each) for x in self._classes])
-
-    def draws(self, step: int) -> dict[str, NDArray[np.float32]]:
-        """Each frame's augmentation. Delays are in samples, and frequencies in cycles a sample."""
-        recipe, count = self._recipe, self._recipe.batch_size
-        rng = generator_for(recipe.seed, "augment", step)
-        draws = {"transforms": draw_transforms(count, recipe.augmentations, rng)}
-        for name, most in (("delays", recipe.time_shift), ("frequencies", recipe.frequency_offset)):
-            if most:
-                draws[name] = rng.uniform(-most, most, count).astype(np.float32)
-        if recipe.added_noise:
-            powers = recipe.added_noise * 10 ** (-rng.uniform(0, _NOISE_RANGE_DB, count) / 10)
-            noise = rng.standard_normal((count, self._frame_length, 2), np.float32)
-            draws["noise"] = noise * np.sqrt(powers, dtype=np.float32)[:, None, None]
-        return draws
-
-
-def draw_transforms(
-    count: int, symmetries: tuple[Symmetry, ...], rng: np.random.Generator
-) -> NDArray[np.float32]:
-    """(count, 2, 2) matrices: `frames @ matrices` applies each symmetry at random to each frame."""
-    mirror, turn = np.ones(count), np.ones(count, complex)
-    if "conjugation" in symmetries:
-        mirror[rng.random(count) < 0.5] = -1
-    if "rotation" in symmetries:
-        turn = np.exp(2j * np.pi * rng.random(count))
-    elif "negation" in symmetries:
-        turn[rng.random(count) < 0.5] = -1
-    entries = [turn.real, turn.imag, -mirror * turn.imag, mirror * turn.real]
-    return np.stack(entries, axis=1).reshape(count, 2, 2).astype(np.float32)

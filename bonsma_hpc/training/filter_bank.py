@@ -7,8 +7,7 @@ import numpy as np
 from keras import layers, ops
 
 from bonsma_hpc.networks.signal_layers import FilterBank
-from bonsma_hpc.training.backend import Tensor
-from bonsma_hpc.training.branch_conv import convolve_taps
+from bonsma_hpc.training.backend import Tensor, rows_at
 from bonsma_hpc.training.complex_layers import FoldedLayer
 
 # In cycles a sample. The narrowest cut-off that a kernel can have is about this over its taps.
@@ -17,10 +16,7 @@ _WIDEST_CUT_OFF, _NARROWEST_CUT_OFF_TAPS = 0.35, 1.3
 _TAP_SCALE = 0.25
 
 
-def filter_bank(bank: FilterBank, frames: Tensor, name: str, fused: bool) -> Tensor:
-    """Always in float32: the invariants that follow multiply its rounding errors by up to 8."""
-    if fused:
-        return SymmetricFilters(bank, name=name, dtype="float32")(frames)
+def stock_filters(bank: FilterBank, frames: Tensor, name: str) -> Tensor:
     stock = layers.DepthwiseConv1D(
         bank.kernel, 1, "same", bank.filters, use_bias=False, name=name, dtype="float32"
     )
@@ -42,6 +38,8 @@ def low_passes(bank: FilterBank) -> np.ndarray:
 
 
 class SymmetricFilters(FoldedLayer):
+    """On (time, 2, n) tensors. Give it float32: the invariants multiply its rounding by up to 8."""
+
     def __init__(self, bank: FilterBank, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.bank = bank
@@ -50,13 +48,13 @@ class SymmetricFilters(FoldedLayer):
         half = low_passes(self.bank)[: self.bank.kernel // 2 + 1] / _TAP_SCALE
         self.half = self.add_weight(shape=half.shape, initializer=keras.initializers.Constant(half))
 
-    def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
-        return (*shape[:-1], 2 * self.bank.filters)
-
     def call(self, frames: Tensor) -> Tensor:
-        # A full convolution with zeros between I and Q has the faster gradient.
-        apart = np.kron(np.eye(2), np.ones(self.bank.filters)).astype(np.float32)
-        return convolve_taps(frames, ops.tile(self._taps()[:, None], (1, 2, 2)) * apart, 1)
+        length, (filters, taps) = frames.shape[0], (self.bank.filters, self.bank.kernel)
+        padded = ops.pad(frames, ((taps // 2, taps // 2), (0, 0), (0, 0)))
+        shifted = rows_at(padded, np.add.outer(np.arange(taps), np.arange(length)))
+        filtered = ops.matmul(ops.transpose(self._taps()), ops.reshape(shifted, (taps, -1)))
+        by_part = ops.transpose(ops.reshape(filtered, (filters, 2 * length, -1)), (1, 0, 2))
+        return ops.reshape(by_part, (length, 2 * filters, -1))
 
     def copy_into(self, plain: keras.Model) -> None:
         _assign_taps(plain.get_layer(self.name), self._taps())

@@ -5,15 +5,15 @@ from pathlib import Path
 import keras
 import numpy as np
 
-from bonsma_hpc.training.branch_conv import BranchConv
 from bonsma_hpc.training.complex_layers import FoldedLayer
+from bonsma_hpc.training.convolutions import BranchConv
 from bonsma_hpc.trials.trial import Origin
 
 
 def load_origin(file: Path, origin: Origin, fused: keras.Model) -> None:
     """The reverse of `copy_weights`. A class that is new starts as the mean of the old ones."""
     plain = keras.saving.load_model(file, compile=False)
-    *hidden, output = (layer for layer in fused.layers if layer.weights)
+    *hidden, output = fused.layers
     for layer in hidden:
         if isinstance(layer, BranchConv):
             names = (f"{layer.name}_branch{branch}" for branch in range(layer.conv.branches))

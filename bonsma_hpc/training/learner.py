@@ -13,14 +13,13 @@ import numpy as np
 from keras import ops
 
 from bonsma_hpc.training import backend
-from bonsma_hpc.training.augmentation import augmented
 from bonsma_hpc.training.backend import Tensor
-from bonsma_hpc.training.batches import Batches, Part
+from bonsma_hpc.training.batches import Batches
 from bonsma_hpc.trials.trial import Recipe
 
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-7  # As in keras.optimizers.Adam.
 WARM_UP_SHARE = 0.1
-# Python's share of a call exceeds a small network's step, on a CPU and far more on a GPU.
+# Python's share of a call is a quarter of a small network's step on a CPU, and more on a GPU.
 MOST_STEPS_PER_CALL = 25
 
 
@@ -44,19 +43,12 @@ def learning_rate(recipe: Recipe, step: int) -> float:
 
 class Learner:
     def __init__(
-        self,
-        model: keras.Model,
-        recipe: Recipe,
-        train: Part,
-        resident: Tensor | None,
-        xla: bool = False,
+        self, model: keras.Model, recipe: Recipe, batches: Batches, xla: bool = False
     ) -> None:
         self.model = model
         self._recipe = recipe
-        self._train = train
-        self._resident = resident
-        self._batches = Batches(train, recipe)
-        self._statistics = _statistics_among(model.non_trainable_variables)
+        self._batches = batches
+        self._statistics = statistics_among(model.non_trainable_variables)
         self._compiled_steps = backend.compiled(self._steps, xla)
         self._compiled_logits = backend.compiled(self._logits)
 
@@ -68,21 +60,11 @@ class Learner:
     def advance(self, state: State, first: int, count: int) -> State:
         """Take `count` steps, at most MOST_STEPS_PER_CALL, in one call."""
         steps = range(first, first + count)
-        places = np.stack([self._batches.places(step) for step in steps])
-        draws = [self._batches.draws(step) for step in steps]
-        batches: dict[str, Any] = {
-            "labels": self._train.labels(places),
-            "steps": np.array(steps, np.int32),
-            "rates": np.array([self._rates(step) for step in steps], np.float32),
-        }
-        batches |= {name: np.stack([draw[name] for draw in draws]) for name in draws[0]}
-        if self._resident is None:
-            batches["frames"] = self._batches.frames(places)
-        else:
-            batches["places"] = places.astype(np.int32)
-        padded = {name: _pad(column) for name, column in batches.items()}
-        arguments = ops.convert_to_tensor(count, "int32"), padded
-        return State(*self._compiled_steps(tuple(state), self._resident, *arguments))
+        frames, labels = zip(*map(self._batches.batch, steps), strict=True)
+        rates = [np.array(self._rates(step), np.float32) for step in steps]
+        span = (ops.convert_to_tensor(number, "int32") for number in (first, count))
+        columns = map(_padded, (frames, labels, rates))
+        return State(*self._compiled_steps(tuple(state), *span, *columns))
 
     def logits(self, state: State, frames: Tensor) -> Tensor:
         return self._compiled_logits(state.weights, state.statistics, frames)
@@ -116,39 +98,36 @@ class Learner:
         return self._call(weights, statistics, frames, 0, training=False)[0]
 
     def _steps(
-        self, state: tuple[Tensor, ...], resident: Tensor, count: Tensor, batches: dict[str, Tensor]
+        self, state: tuple[Tensor, ...], first: Tensor, count: Tensor, *columns: Tensor
     ) -> Any:
         def one_step(at: Tensor, state: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-            batch = {name: column[at] for name, column in batches.items()}
-            if resident is not None:
-                batch["frames"] = ops.take(resident, batch["places"], axis=0)
-            batch["frames"] = augmented(batch["frames"], batch)
-            return tuple(self._adam_step(State(*state), batch))
+            return self._adam_step(State(*state), first + at, *(column[at] for column in columns))
 
         return ops.fori_loop(0, count, one_step, state)
 
-    def _adam_step(self, state: State, batch: dict[str, Tensor]) -> State:
+    def _adam_step(
+        self, state: State, step: Tensor, frames: Tensor, labels: Tensor, rates: Tensor
+    ) -> tuple[Tensor, ...]:
         def loss_at(weights: Tensor) -> tuple[Tensor, Tensor]:
-            frames, step = batch["frames"], batch["steps"]
             logits, kept = self._call(weights, state.statistics, frames, step, training=True)
-            losses = ops.sparse_categorical_crossentropy(batch["labels"], logits, from_logits=True)
-            return ops.mean(losses), _flatten(_statistics_among(kept))
+            losses = ops.sparse_categorical_crossentropy(labels, logits, from_logits=True)
+            return ops.mean(losses), _flatten(statistics_among(kept))
 
         gradient, statistics = backend.gradient_and_extra(loss_at, state.weights)
         if limit := self._recipe.clip_norm:
             gradient *= limit / ops.maximum(ops.sqrt(ops.sum(gradient * gradient)), limit)
         momentum = state.momentum + (gradient - state.momentum) * (1 - _BETA_1)
         variance = state.variance + (gradient * gradient - state.variance) * (1 - _BETA_2)
-        change = batch["rates"][0] * momentum / (ops.sqrt(variance) + _EPSILON)
-        weights = state.weights * (1 - batch["rates"][1]) - change
-        return State(weights, statistics, momentum, variance)
+        rate, decay = ops.unstack(rates)
+        change = rate * momentum / (ops.sqrt(variance) + _EPSILON)
+        return state.weights * (1 - decay) - change, statistics, momentum, variance
 
 
 def _is_generator(kept: Tensor) -> bool:
     return not keras.backend.is_float_dtype(kept.dtype)
 
 
-def _statistics_among(kept: Sequence[Tensor]) -> list[Tensor]:
+def statistics_among(kept: Sequence[Tensor]) -> list[Tensor]:
     return [tensor for tensor in kept if not _is_generator(tensor)]
 
 
@@ -157,20 +136,20 @@ def _generator_state(variable: keras.Variable, step: Tensor) -> Tensor:
     return ops.stack([variable.value[0], ops.cast(step, variable.dtype)])
 
 
-def _pad(column: np.ndarray) -> Tensor:
+def _padded(rows: Sequence[Any]) -> Tensor:
     """Calls of fewer steps keep the same shapes, so that the function is compiled once."""
-    padded = np.zeros((MOST_STEPS_PER_CALL, *column.shape[1:]), column.dtype)
-    padded[: len(column)] = column
-    return ops.convert_to_tensor(padded)
+    return ops.convert_to_tensor(np.stack([*rows, *[rows[0]] * (MOST_STEPS_PER_CALL - len(rows))]))
 
 
 def _flatten(tensors: Sequence[Tensor]) -> Tensor:
-    return ops.concatenate([ops.zeros((0,)), *(ops.reshape(tensor, (-1,)) for tensor in tensors)])
+    vectors = [_reshaped(tensor, (math.prod(tensor.shape),)) for tensor in tensors]
+    return ops.concatenate(vectors) if vectors else ops.zeros((0,))
 
 
 def _unflatten(vector: Tensor, like: Sequence[keras.Variable]) -> list[Tensor]:
-    if not like:
-        return []
-    ends = np.cumsum([math.prod(variable.shape) for variable in like])
-    parts = ops.split(vector, ends[:-1].tolist())
-    return [ops.reshape(part, variable.shape) for part, variable in zip(parts, like, strict=True)]
+    parts = backend.split(vector, [math.prod(v.shape) for v in like], 0) if like else []
+    return [_reshaped(part, variable.shape) for part, variable in zip(parts, like, strict=True)]
+
+
+def _reshaped(tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
+    return tensor if tensor.shape == shape else ops.reshape(tensor, shape)

@@ -4,7 +4,7 @@ import math
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import keras
@@ -18,12 +18,15 @@ from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.settings.schema import Precision
 from bonsma_hpc.training import backend
 from bonsma_hpc.training.assessment import Alteration, assess
+from bonsma_hpc.training.augmentation import Frames
 from bonsma_hpc.training.backend import Tensor
-from bonsma_hpc.training.batches import Frames, Labels, Part, Places
+from bonsma_hpc.training.batches import Batches, Labels, Part, Places
 from bonsma_hpc.training.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from bonsma_hpc.training.checkpoint_1 import reordered
 from bonsma_hpc.training.fine_tuning import load_origin
+from bonsma_hpc.training.fused import FusedModel, copy_weights
 from bonsma_hpc.training.learner import MOST_STEPS_PER_CALL, Learner, State
-from bonsma_hpc.training.model import copy_weights, fused_model, plain_model
+from bonsma_hpc.training.model import plain_model
 from bonsma_hpc.trials.fitted import Fitted, fit
 from bonsma_hpc.trials.scoring import score
 from bonsma_hpc.trials.trial import Recipe, Result, SavedModel, Score, Trial
@@ -32,7 +35,9 @@ _CHECKPOINT_SECONDS = 60
 _CALL_SECONDS = 0.5
 # Looking waits for the device, and a NaN in the weights stays there to be found.
 _DIVERGENCE_CHECK_STEPS = 100
-_BATCHES_PER_WAIT = 256
+# Without a gradient to keep tensors for, these take no more memory than a step.
+_BATCHES_PER_CALL = 4
+_CALLS_PER_WAIT = 64
 
 
 class Diverged(Exception):
@@ -49,6 +54,12 @@ class Splits:
     validation: Part
     test: Part
     all_snrs: NDArray[np.float64] | None = None
+    _latest: list[Batches] = field(default_factory=list)
+
+    def batches(self, recipe: Recipe) -> Batches:
+        if not (self._latest and self._latest[0].suits(recipe)):
+            self._latest[:] = [Batches(self.train, recipe)]
+        return self._latest[0]
 
     def snrs(self, part: Part) -> NDArray[np.float64] | None:
         return None if self.all_snrs is None else self.all_snrs[part.rows]
@@ -56,7 +67,7 @@ class Splits:
     def balanced(self) -> "Splits":
         parts = (self.train, self.validation, self.test)
         train, validation, test = (replace(part, is_balanced=True) for part in parts)
-        return Splits(train, validation, test, self.all_snrs)
+        return replace(self, train=train, validation=validation, test=test)
 
 
 @dataclass(frozen=True)
@@ -67,7 +78,6 @@ class Surroundings:
     checkpoint_steps: int = 0
     on_step: Callable[[int, bool], None] = lambda step, saved: None
     should_pause: Callable[[], bool] = lambda: False
-    resident: Tensor | None = None
     xla: bool = False
     has_bfloat16: bool = True
 
@@ -84,14 +94,14 @@ class TrainingLoop:
         self._splits = splits = splits.balanced() if trial.recipe.balance_classes else splits
         self._around = surroundings
         precision = surroundings.precision_for(trial.recipe)
-        model = fused_model(trial.network, self._recipe.model_copy(update={"precision": precision}))
+        model = FusedModel(trial.network, self._recipe.model_copy(update={"precision": precision}))
         layout = surroundings.layout
         if layout and trial.recipe.origin:  # A dry run has no folder, and times fresh weights.
             load_origin(layout.origin, trial.recipe.origin, model)
-        resident, xla = surroundings.resident, surroundings.xla
-        self._learner = Learner(model, self._recipe, splits.train, resident, xla)
-        self._checkpoint_path = layout.checkpoint(trial.key) if layout else None
-        saved = load_checkpoint(self._checkpoint_path) if self._checkpoint_path else None
+        self._learner = Learner(model, self._recipe, splits.batches(self._recipe), surroundings.xla)
+        self._checkpoint_path = path = layout.checkpoint(trial.key) if layout else None
+        migrate = partial(reordered, model=model, network=trial.network, recipe=self._recipe)
+        saved = load_checkpoint(path, migrate) if path else None
         initial = self._learner.initial_state()
         start = saved or Checkpoint(0, initial, -1.0, initial)
         self._step, self._state, self._best_accuracy, self._best_state = start
@@ -193,10 +203,10 @@ class TrainingLoop:
     def _outputs(
         self, classify: Callable[[Frames], Tensor], part: Part, alter: Alteration | None = None
     ) -> Iterator[NDArray[np.float32]]:
-        size = self._recipe.batch_size
-        for first in range(0, len(part), size * _BATCHES_PER_WAIT):
+        size = self._recipe.batch_size * _BATCHES_PER_CALL
+        for first in range(0, len(part), size * _CALLS_PER_WAIT):
             pending = []
-            for start in range(first, len(part), size)[:_BATCHES_PER_WAIT]:
+            for start in range(first, len(part), size)[:_CALLS_PER_WAIT]:
                 # Always a full batch, so that the function is compiled once.
                 frames = part.frames(np.arange(start, start + size) % len(part))
                 pending.append(classify(alter(frames) if alter else frames))

@@ -1,11 +1,11 @@
-"""From a network to a Keras model: fused for training, or of stock layers for keeping."""
+"""From a network to the model that is kept, which is of stock Keras layers."""
 
 import math
+from functools import partial
 from typing import Any
 
 import keras
-import numpy as np
-from keras import layers
+from keras import layers, ops
 
 from bonsma_hpc.keys import generator_for
 from bonsma_hpc.networks.layers import (
@@ -34,87 +34,68 @@ from bonsma_hpc.networks.layers import (
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.networks.signal_layers import FilterBank, Lines, Products
 from bonsma_hpc.training.backend import Tensor
-from bonsma_hpc.training.branch_conv import BranchConv, gaussian
-from bonsma_hpc.training.complex_layers import FoldedLayer, fused_complex, plain_complex
+from bonsma_hpc.training.complex_layers import plain_complex
 from bonsma_hpc.training.composites import channel_attention, interleave
-from bonsma_hpc.training.filter_bank import filter_bank
-from bonsma_hpc.training.invariants import lines, moments, products
+from bonsma_hpc.training.convolutions import gaussian
+from bonsma_hpc.training.filter_bank import stock_filters
+from bonsma_hpc.training.invariants import Signals, lines, moments, products
+from bonsma_hpc.training.spectra import stock_highest_line
 from bonsma_hpc.training.views import amplitude_and_phase, derotate, resample, view
 from bonsma_hpc.trials.trial import Recipe
 
-_POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16"}
 # Keras's 0.99 would leave the running statistics far behind in a short training.
 _NORM_MOMENTUM = 0.9
 
 
-def fused_model(network: Network, recipe: Recipe) -> keras.Model:
-    """Maps raw frames to logits."""
-    frames, logits = _connect(network, recipe, _POLICIES[recipe.precision], fused=True)
-    return keras.Model(frames, logits)
-
-
 def plain_model(network: Network, recipe: Recipe) -> keras.Model:
     """Maps raw frames to probabilities in float32, and loads without this package."""
-    frames, logits = _connect(network, recipe, "float32", fused=False)
-    return keras.Model(frames, layers.Softmax(name="probabilities")(logits), name=network.id)
-
-
-def copy_weights(fused: keras.Model, plain: keras.Model) -> None:
-    for layer in fused.layers:
-        if isinstance(layer, BranchConv):
-            weights = layer.get_weights()
-            shares = [np.split(weight, layer.conv.branches, axis=-1) for weight in weights]
-            for branch, share in enumerate(zip(*shares, strict=True)):
-                plain.get_layer(f"{layer.name}_branch{branch}").set_weights(share)
-        elif isinstance(layer, FoldedLayer):
-            layer.copy_into(plain)
-        elif layer.weights:
-            plain.get_layer(layer.name).set_weights(layer.get_weights())
-
-
-def _connect(network: Network, recipe: Recipe, policy: str, fused: bool) -> tuple[Tensor, Tensor]:
-    apply_complex = fused_complex if fused else plain_complex
-    frames = keras.Input((network.frame_length, 2), name="frames")
-    tensors = [_to_unit_rms(frames) if recipe.scale_input else frames]
+    scaled = frames = keras.Input((network.frame_length, 2), name="frames")
+    for layer in unit_rms_layers(network.frame_length) if recipe.scale_input else []:
+        scaled = layer(scaled)
+    tensors = [scaled]
     for place, node in enumerate(network.nodes):
-        sources = [tensors[source] for source in node.inputs]
-        seed = int(generator_for(recipe.seed, "weights", place).integers(2**30))
-        # Logits in bfloat16 would tie too often.
-        dtype = "float32" if place == len(network.nodes) - 1 else policy
-        common = {"name": f"node{place + 1}", "dtype": dtype}
-        if isinstance(node.layer, Conv) and fused:
-            tensors.append(BranchConv(node.layer, seed, **common)(sources[0]))
-        elif isinstance(node.layer, Conv):
-            tensors.append(_plain_conv(node.layer, sources[0], seed, **common))
-        elif isinstance(node.layer, ComplexNorm) and recipe.origin:
-            # A saved model has only the affine map that the whitening had come to.
-            tensors.append(plain_complex(node.layer, sources[0], seed, **common))
-        elif isinstance(node.layer, ComplexConv | ComplexNorm):
-            tensors.append(apply_complex(node.layer, sources[0], seed, **common))
-        elif isinstance(node.layer, FilterBank):
-            tensors.append(filter_bank(node.layer, sources[0], f"bank{place + 1}", fused))
-        elif isinstance(node.layer, Lines):
-            tensors.append(lines(node.layer, sources[0], f"lines{place + 1}"))
-        elif isinstance(node.layer, AmplitudePhase):
-            tensors.append(amplitude_and_phase(sources[0], centred=recipe.scale_input))
-        else:
-            tensors.append(_apply(node.layer, sources, seed, common))
-    return frames, tensors[-1]
+        sources, seed = [tensors[source] for source in node.inputs], seed_of(recipe, place)
+        tensors.append(stock_layers(node.layer, sources, recipe, seed, f"node{place + 1}"))
+    probabilities = layers.Softmax(name="probabilities")(tensors[-1])
+    return keras.Model(frames, probabilities, name=network.id)
 
 
-def _to_unit_rms(frames: Tensor) -> Tensor:
-    unit_energy = layers.UnitNormalization(axis=[1, 2], name="unit_energy")(frames)
-    return layers.Rescaling(math.sqrt(2 * frames.shape[1]), name="unit_rms")(unit_energy)
+def seed_of(recipe: Recipe, place: int) -> int:
+    return int(generator_for(recipe.seed, "weights", place).integers(2**30))
 
 
-def _apply(layer: Layer, sources: list[Tensor], seed: int, common: dict[str, Any]) -> Tensor:
-    source = sources[0]
-    xavier = keras.initializers.GlorotUniform(seed)
+def unit_rms_layers(frame_length: int) -> list[keras.Layer]:
+    return [
+        layers.UnitNormalization(axis=[1, 2], name="unit_energy"),
+        layers.Rescaling(math.sqrt(2 * frame_length), name="unit_rms"),
+    ]
+
+
+def stock_layers(
+    layer: Layer,
+    sources: list[Tensor],
+    recipe: Recipe,
+    seed: int,
+    name: str,
+    dtype: str = "float32",
+) -> Tensor:
+    source, common = sources[0], {"name": name, "dtype": dtype}
     match layer:
+        case Conv():
+            return _plain_conv(layer, source, seed, **common)
+        case ComplexConv() | ComplexNorm():
+            return plain_complex(layer, source, seed, **common)
+        case FilterBank():
+            return stock_filters(layer, source, name.replace("node", "bank"))
+        case Products():
+            return _swapped(products(layer, Signals(_swapped(source), time=-1)))
+        case Lines():
+            highest_line = partial(stock_highest_line, name.replace("node", "lines"))
+            return lines(layer, Signals(_swapped(source), time=-1), highest_line)
+        case AmplitudePhase():
+            return amplitude_and_phase(source, centred=recipe.scale_input)
         case View(mode):
             return view(source, mode)
-        case Products():
-            return products(layer, source)
         case Resample():
             return resample(*sources)
         case Derotate():
@@ -132,22 +113,10 @@ def _apply(layer: Layer, sources: list[Tensor], seed: int, common: dict[str, Any
             return layers.Activation(activation, **common)(source)
         case Dropout(rate):
             return layers.Dropout(rate, seed=seed, **common)(source)
-        case DepthwiseConv(kernel, stride):
-            # Xavier's rule would count all channels as inputs, though each output reads one.
-            limit = math.sqrt(3 / kernel)
-            uniform = keras.initializers.RandomUniform(-limit, limit, seed)
-            return layers.DepthwiseConv1D(
-                kernel,
-                stride,
-                padding="same",
-                use_bias=False,
-                depthwise_initializer=uniform,
-                **common,
-            )(source)
-        case Norm(affine):
-            return layers.BatchNormalization(
-                momentum=_NORM_MOMENTUM, center=affine, scale=affine, **common
-            )(source)
+        case DepthwiseConv():
+            return layers.DepthwiseConv1D(**depthwise_options(layer, seed), **common)(source)
+        case Norm():
+            return layers.BatchNormalization(**norm_options(layer), **common)(source)
         case Pool() if source.shape[1] == 1:
             return source
         case Pool(mode="max"):
@@ -172,13 +141,40 @@ def _apply(layer: Layer, sources: list[Tensor], seed: int, common: dict[str, Any
         case GlobalPool(mode="max"):
             return layers.GlobalMaxPooling1D(**common)(source)
         case GlobalPool(mode="moments"):
-            return moments(source)
+            return moments(_swapped(source), time=-1)
         case GlobalPool():
             return layers.Flatten(**common)(source)
-        case Dense(units, activation, initial_weights):
-            initial = gaussian(initial_weights, seed) or xavier
-            return layers.Dense(units, activation, kernel_initializer=initial, **common)(source)
+        case Dense():
+            return dense(layer, seed, **common)(source)
     raise TypeError(f"no Keras layer for {layer}")
+
+
+def dense(layer: Dense, seed: int, name: str, dtype: str) -> layers.Dense:
+    initial = gaussian(layer.initial_weights, seed) or keras.initializers.GlorotUniform(seed)
+    return layers.Dense(
+        layer.units, layer.activation, kernel_initializer=initial, name=name, dtype=dtype
+    )
+
+
+def depthwise_options(layer: DepthwiseConv, seed: int) -> dict[str, Any]:
+    # Xavier's rule would count all channels as inputs, though each output reads one.
+    limit = math.sqrt(3 / layer.kernel)
+    return {
+        "kernel_size": layer.kernel,
+        "strides": layer.stride,
+        "padding": "same",
+        "use_bias": False,
+        "depthwise_initializer": keras.initializers.RandomUniform(-limit, limit, seed),
+    }
+
+
+def norm_options(layer: Norm) -> dict[str, Any]:
+    return {"momentum": _NORM_MOMENTUM, "center": layer.affine, "scale": layer.affine}
+
+
+def _swapped(source: Tensor) -> Tensor:
+    """Sums over time are several times as fast with time innermost."""
+    return ops.transpose(ops.cast(source, "float32"), (0, 2, 1))
 
 
 def _recurrent(seed: int, name: str) -> dict[str, Any]:

@@ -19,7 +19,6 @@ from bonsma_hpc.data.split import TEST, TRAIN, VALIDATION
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.training import backend
 from bonsma_hpc.training.batches import Part
-from bonsma_hpc.training.feed import resident_frames
 from bonsma_hpc.training.loop import Interrupted, Splits, Surroundings, TrainingLoop
 from bonsma_hpc.training.self_test import check_device
 from bonsma_hpc.trials.messages import (
@@ -49,7 +48,6 @@ class Trainer:
         self._splits = _map(launch.source) if launch.source else None
         self._reported_at = 0.0
         self._first_memory = 0
-        self._gpu_memory: int | None = None
 
     def warm_up(self) -> Ready:
         # The user's keras.json must not change how frames are read.
@@ -59,23 +57,20 @@ class Trainer:
         if self._launch.gpu is not None and gpu is None:
             raise RuntimeError(f"{backend.NAME} cannot use GPU {self._launch.gpu}")
         hardware, bfloat16 = (gpu.name, gpu.bfloat16) if gpu else describe_cpu()
-        self._gpu_memory = gpu.memory_bytes if gpu else None
-        check_device("float32", self._gpu_memory)
+        check_device("float32")
         if gpu and bfloat16:
             try:
-                check_device("bfloat16", self._gpu_memory)
+                check_device("bfloat16")
             except Exception:  # TensorFlow's errors share no narrower class with ours.
                 traceback.print_exc()
                 bfloat16 = False
         is_usable = bfloat16 or (self._launch.emulates_bfloat16 and not gpu)
         self._around = replace(self._around, has_bfloat16=is_usable)
+        gc.freeze()  # Each collection would otherwise walk all of TensorFlow's modules.
         return Ready(hardware=hardware, backend=backend.NAME, bfloat16=bfloat16, on_gpu=bool(gpu))
 
     def train(self, order: Train) -> Done | Paused:
         assert self._splits, "a trainer without data was asked to train"
-        if self._around.resident is None:  # Not before now: an idle trainer should hold little.
-            resident = resident_frames(self._splits.train, self._gpu_memory)
-            self._around = replace(self._around, resident=resident)
         layout = None if order.only_timed else self._around.layout
         around = replace(self._around, layout=layout, xla=order.compiled)
         try:
@@ -83,7 +78,7 @@ class Trainer:
         except Interrupted:
             return Paused()
         if result.diverged:
-            check_device(around.precision_for(order.trial.recipe), self._gpu_memory)
+            check_device(around.precision_for(order.trial.recipe))
         keras.backend.clear_session(free_memory=False)
         gc.collect()
         if platform.libc_ver()[0] == "glibc":

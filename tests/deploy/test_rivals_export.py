@@ -13,7 +13,8 @@ from bonsma_hpc.deploy.metadata import About
 from bonsma_hpc.deploy.runtimes import open_model
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.networks.baselines import BASELINES
-from bonsma_hpc.training.model import copy_weights, fused_model, plain_model
+from bonsma_hpc.training.fused import FusedModel, copy_weights
+from bonsma_hpc.training.model import plain_model
 from bonsma_hpc.trials.trial import Recipe
 
 pytestmark = pytest.mark.slow
@@ -30,7 +31,7 @@ class Rival:
     def __init__(self, name, folder):
         network, rng = BASELINES[name](LENGTH, len(CLASSES)), np.random.default_rng(0)
         frames = rng.standard_normal((240, LENGTH, 2), np.float32)
-        fused, plain = fused_model(network, RECIPE), plain_model(network, RECIPE)
+        fused, plain = FusedModel(network, RECIPE), plain_model(network, RECIPE)
         for variable in fused.trainable_variables:
             variable.assign(variable.numpy() + rng.normal(0, 0.05, variable.shape))
         for _ in range(30 if fused.non_trainable_weights else 0):

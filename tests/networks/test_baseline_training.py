@@ -17,10 +17,11 @@ from bonsma_hpc.networks.layers import (
 )
 from bonsma_hpc.networks.network import NetworkBuilder
 from bonsma_hpc.runs.layout import Layout
-from bonsma_hpc.training.batches import Part
+from bonsma_hpc.training.batches import Batches, Part
+from bonsma_hpc.training.fused import FusedModel, copy_weights
 from bonsma_hpc.training.learner import Learner
 from bonsma_hpc.training.loop import Splits, Surroundings, TrainingLoop
-from bonsma_hpc.training.model import copy_weights, fused_model, plain_model
+from bonsma_hpc.training.model import plain_model
 from bonsma_hpc.trials.trial import Recipe, Trial
 
 RECIPE = Recipe(seed=0, steps=50, batch_size=16, learning_rate=0.002, scale_input=True, final=True)
@@ -54,7 +55,7 @@ def test_a_baseline_learns_and_its_saved_model_is_stock_keras(name, splits, tmp_
 @pytest.mark.parametrize("name", ["ulcnn", "pet-cgdnn"])
 def test_a_rival_trained_in_bfloat16_is_kept_as_it_was_trained(name, splits):
     network, recipe = BASELINES[name](16, 3), RECIPE.model_copy(update={"precision": "bfloat16"})
-    learner = Learner(fused_model(network, recipe), recipe, splits.train, None)
+    learner = Learner(FusedModel(network, recipe), recipe, Batches(splits.train, recipe))
     state = learner.advance(learner.advance(learner.initial_state(), 0, 25), 25, 25)
     learner.load_into_model(state)
     plain, rows = plain_model(network, recipe), np.arange(len(splits.test))
@@ -72,7 +73,9 @@ def test_dropout_depends_on_the_step_and_not_on_what_the_learner_did_before(spli
     network = builder.finish(3)
     # Every batch is the same frame, so only the mask can tell two steps' gradients apart.
     recipe, frame = RECIPE.model_copy(update={"batch_size": 1}), splits.train.at_most(1)
-    first, resumed = (Learner(fused_model(network, recipe), recipe, frame, None) for _ in range(2))
+    first, resumed = (
+        Learner(FusedModel(network, recipe), recipe, Batches(frame, recipe)) for _ in range(2)
+    )
     start = first.initial_state()
     assert not np.allclose(first.advance(start, 0, 1).momentum, first.advance(start, 1, 1).momentum)
     in_two = resumed.advance(first.advance(start, 0, 3), 3, 4)
@@ -90,7 +93,10 @@ def test_the_baselines_own_layers_all_train_and_repeat_exactly(splits, precision
     for layer in (AmplitudePhase(), Lstm(4), Dropout(0.2), Lstm(4, last_step_only=True), Norm()):
         builder.add(layer)
     network, recipe = builder.finish(3), RECIPE.model_copy(update={"precision": precision})
-    learners = [Learner(fused_model(network, recipe), recipe, splits.train, None) for _ in range(2)]
+    learners = [
+        Learner(FusedModel(network, recipe), recipe, Batches(splits.train, recipe))
+        for _ in range(2)
+    ]
     one, other = (learner.advance(learner.initial_state(), 0, 3) for learner in learners)
     np.testing.assert_array_equal(one.weights, other.weights)
     assert np.isfinite(one.weights).all()

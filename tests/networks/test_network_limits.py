@@ -118,13 +118,12 @@ COMPOUND = [
 @pytest.mark.slow
 @pytest.mark.parametrize("described", COMPOUND)
 def test_a_compound_layer_is_no_deeper_in_keras_than_it_counts(described):
-    from bonsma_hpc.training.model import fused_model, plain_model
+    from bonsma_hpc.training.model import plain_model
 
     network = parse_network(described, "It")
     recipe = Recipes(resolve({"preset": "paper"}), 32, 100, (), "float32").search
     counted = sum(limits.operations(node.layer) for node in network.nodes)
-    for model, softmax in ((fused_model(network, recipe), 0), (plain_model(network, recipe), 1)):
-        assert max(model._nodes_by_depth) - softmax <= counted
+    assert max(plain_model(network, recipe)._nodes_by_depth) - 1 <= counted  # Less the softmax.
 
 
 @pytest.mark.slow

@@ -11,7 +11,8 @@ from bonsma_hpc.networks.layers import ComplexConv, ComplexNorm, DepthwiseConv, 
 from bonsma_hpc.networks.network import NetworkBuilder
 from bonsma_hpc.training.complex_layers import TiedConv, Whitening
 from bonsma_hpc.training.composites import channel_attention, interleave
-from bonsma_hpc.training.model import copy_weights, fused_model, plain_model
+from bonsma_hpc.training.fused import FusedModel, copy_weights
+from bonsma_hpc.training.model import plain_model
 from bonsma_hpc.training.views import derotate
 from bonsma_hpc.trials.trial import Recipe
 
@@ -41,7 +42,7 @@ def randomise(layer):
     ],
 )
 def test_keras_counts_the_published_parameters(name, frame_length, classes, trained, statistics):
-    model = fused_model(BASELINES[name](frame_length, classes), RECIPE)
+    model = FusedModel(BASELINES[name](frame_length, classes), RECIPE)
     assert sum(np.prod(variable.shape) for variable in model.trainable_weights) == trained
     assert model.count_params() == trained + statistics
 
@@ -86,7 +87,7 @@ def test_complex_layers_fold_into_stock_ones():
         builder.add(layer)
     builder.add(GlobalPool("flatten"))
     network, frames = builder.finish(3), noise(8, 9, 2) @ noise(2, 2) + 1
-    fused, plain = fused_model(network, RECIPE), plain_model(network, RECIPE)
+    fused, plain = FusedModel(network, RECIPE), plain_model(network, RECIPE)
     assert sum(np.prod(v.shape) for v in fused.trainable_weights) == network.parameters
     randomise(fused.get_layer("node2"))
     for _ in range(10):

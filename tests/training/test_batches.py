@@ -1,11 +1,9 @@
 import mmap
 
 import numpy as np
-import pytest
 
 from bonsma_hpc.settings.loading import resolve
-from bonsma_hpc.training.augmentation import augmented
-from bonsma_hpc.training.batches import Batches, Part, draw_transforms
+from bonsma_hpc.training.batches import Batches, Part
 from bonsma_hpc.trials.recipes import Recipes
 from bonsma_hpc.trials.trial import Recipe
 
@@ -23,20 +21,6 @@ def test_each_epoch_and_seed_has_its_own_order_of_all_frames():
     assert sorted(epoch(0, 0)[:100]) == list(range(100))
     assert epoch(0, 1) == epoch(0, 1)
     assert epoch(0, 0) != epoch(0, 1) != epoch(1, 1)
-
-
-def images(symmetries):
-    moved = np.array([1, 2]) @ draw_transforms(200, symmetries, np.random.default_rng(0))
-    return set(moved[:, 0] + 1j * moved[:, 1])
-
-
-def test_augmentation_uses_the_given_symmetries_and_no_others():
-    assert images(()) == {1 + 2j}
-    assert images(("negation",)) == {1 + 2j, -1 - 2j}
-    assert images(("negation", "conjugation")) == {1 + 2j, -1 - 2j, 1 - 2j, -1 + 2j}
-    rotations = draw_transforms(200, ("negation", "rotation"), np.random.default_rng(0))
-    np.testing.assert_allclose(np.linalg.det(rotations), 1, atol=1e-6)
-    np.testing.assert_allclose(np.abs(list(images(("rotation",)))), 5**0.5, atol=1e-6)
 
 
 def recipes(choices, frames, length=128):
@@ -65,14 +49,19 @@ def test_fast_trains_under_every_offset_unless_the_receiver_locks():
     assert offsets({"training": {"augment": False}}) == offsets({"preset": "paper"}) == ((), 0, 0)
 
 
-def test_offsets_fill_their_ranges_and_depend_on_the_seed_and_step_alone():
+def test_a_batch_depends_on_the_seed_and_step_alone():
     recipe = recipes({}, 2000).final
-    draws = Batches(part_of(2000), recipe).draws(7)
-    for name, most in (("delays", 8), ("frequencies", 0.001)):
-        assert [draws[name].min(), draws[name].max()] == pytest.approx([-most, most], rel=0.1)
-        assert len(set(draws[name])) == recipe.batch_size
-    np.testing.assert_equal(Batches(part_of(2000), recipe).draws(7), draws)
-    assert (Batches(part_of(2000), recipe).draws(8)["delays"] != draws["delays"]).all()
+    same = Part(np.ones((2000, 128, 2), np.float32), np.zeros(2000, int), np.arange(2000))
+    batches = Batches(same, recipe)
+    eighth, seventh = batches.batch(8), batches.batch(7)
+    np.testing.assert_equal(Batches(same, recipe).batch(7), seventh)
+    assert (eighth[0] != seventh[0]).any(axis=(1, 2)).all()
+
+
+def test_only_the_first_batches_are_kept(monkeypatch):
+    monkeypatch.setattr("bonsma_hpc.training.batches._KEPT_BYTES", 3 * 32 * 2 * 8)
+    batches = Batches(part_of(100), Recipe(seed=0, steps=1, batch_size=32, learning_rate=1))
+    assert [batches.batch(n) is batches.batch(n) for n in range(5)] == [True] * 3 + [False] * 2
 
 
 def test_a_rare_class_fills_as_much_of_the_batches_and_of_a_sample():
@@ -83,16 +72,6 @@ def test_a_rare_class_fills_as_much_of_the_batches_and_of_a_sample():
     np.testing.assert_allclose(np.bincount(labels[places]) / len(places), 1 / 3, atol=0.005)
     assert len(set(places)) == 1000
     assert np.bincount(part.at_most(110).labels()).tolist() == [50, 50, 10]
-
-
-def test_added_noise_follows_each_frame_s_own_power():
-    recipe = Recipe(seed=0, steps=1, batch_size=400, learning_rate=1, added_noise=0.5)
-    frames = (
-        np.ones((400, 512, 2), np.float32) * np.geomspace(1e-3, 1e3, 400, dtype="f4")[:, None, None]
-    )
-    draws = Batches(Part(frames, np.zeros(400, int), np.arange(400)), recipe).draws(0)
-    powers = np.square(np.asarray(augmented(frames, draws)) / frames - 1).mean(axis=(1, 2))
-    np.testing.assert_allclose([powers.min(), powers.max()], [0.5 / 200, 0.5], rtol=0.15)
 
 
 class RecordingMap(mmap.mmap):

@@ -7,10 +7,9 @@ import pytest
 
 from bonsma_hpc.networks.baselines import BASELINES
 from bonsma_hpc.settings.network_file import read_network
-from bonsma_hpc.training.batches import Part
-from bonsma_hpc.training.feed import resident_frames
+from bonsma_hpc.training.batches import Batches, Part
+from bonsma_hpc.training.fused import FusedModel
 from bonsma_hpc.training.learner import Learner
-from bonsma_hpc.training.model import fused_model
 from bonsma_hpc.trials.trial import Recipe
 
 EXAMPLES = Path(__file__).parents[2] / "examples/networks"
@@ -37,8 +36,7 @@ def test_a_compiled_step_has_the_same_gradient(name):
     train = Part(frames, np.arange(16, dtype=np.int32) % 11, np.arange(16))
 
     def momentum(xla):
-        resident = resident_frames(train, 10**9)
-        learner = Learner(fused_model(network, RECIPE), RECIPE, train, resident, xla)
+        learner = Learner(FusedModel(network, RECIPE), RECIPE, Batches(train, RECIPE), xla)
         return np.asarray(learner.advance(learner.initial_state(), 0, 1).momentum)
 
     plain, compiled = momentum(False), momentum(True)

@@ -16,12 +16,10 @@ from bonsma_hpc.networks.layers import Conv, GlobalPool, Norm, View
 from bonsma_hpc.networks.network import NetworkBuilder
 from bonsma_hpc.runs.layout import Layout
 from bonsma_hpc.training import learner as learner_module
-from bonsma_hpc.training.augmentation import augmented
 from bonsma_hpc.training.batches import Batches, Part
-from bonsma_hpc.training.feed import resident_frames
+from bonsma_hpc.training.fused import FusedModel
 from bonsma_hpc.training.learner import Learner
 from bonsma_hpc.training.loop import Interrupted, Splits, Surroundings, TrainingLoop
-from bonsma_hpc.training.model import fused_model
 from bonsma_hpc.training.trainer import Trainer, _map
 from bonsma_hpc.trials.messages import Launch, Train
 from bonsma_hpc.trials.trial import Recipe, Trial
@@ -73,17 +71,15 @@ def straight(tmp_path_factory, splits):
 
 def test_steps_equal_those_of_keras_own_optimiser(splits):
     recipe = RECIPE.model_copy(update={"steps": 10})
-    learner = Learner(fused_model(NETWORK, recipe), recipe, splits.train, None)
+    learner = Learner(FusedModel(NETWORK, recipe), recipe, Batches(splits.train, recipe))
     state = learner.initial_state()
-    reference, batches = fused_model(NETWORK, recipe), Batches(splits.train, recipe)
+    reference, batches = FusedModel(NETWORK, recipe), Batches(splits.train, recipe)
     optimiser = keras.optimizers.AdamW(global_clipnorm=0.5, weight_decay=0.1)
     reference.compile(optimiser, keras.losses.SparseCategoricalCrossentropy(from_logits=True))
     for step in range(10):
         state = learner.advance(state, step, 1)
         optimiser.learning_rate = learner_module.learning_rate(recipe, step)
-        places = batches.places(step)
-        frames = augmented(splits.train.frames(places), batches.draws(step))
-        reference.train_on_batch(frames, splits.train.labels(places))
+        reference.train_on_batch(*batches.batch(step))
     learner.load_into_model(state)
     for ours, theirs in zip(learner.model.get_weights(), reference.get_weights(), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-4)
@@ -169,20 +165,21 @@ def test_a_paused_training_ends_with_the_same_bits(tmp_path, splits, straight, d
     assert result.assessment == straight[1].assessment
 
 
-def test_frames_that_do_not_fit_the_gpu_are_streamed(splits):
-    assert resident_frames(splits.train, None) is None
-    assert resident_frames(splits.train, 2 * splits.train.nbytes) is None
+def test_batches_that_are_kept_from_other_trials_change_nothing(tmp_path, splits, straight):
+    def accuracy(splits, **changes):
+        trial = Trial(NETWORK, RECIPE.model_copy(update={"final": False, "steps": 20} | changes))
+        return TrainingLoop(trial, splits, Surroundings()).run().validation_accuracy
+
+    for changes in ({"seed": 5}, {"batch_size": 7}, {"added_noise": 9.0}, {}):
+        assert accuracy(splits, **changes) == accuracy(replace(splits, _latest=[]), **changes)
+    assert np.array_equal(train(tmp_path, splits)[1], straight[2])
 
 
-@pytest.mark.parametrize("gpu_memory", [None, 10**9])
-def test_the_feeds_and_the_steps_in_a_call_change_nothing(tmp_path, splits, straight, gpu_memory):
-    resident = resident_frames(splits.train, gpu_memory)
-    assert (resident is None) == (gpu_memory is None)
+def test_the_steps_in_a_call_change_nothing(tmp_path, splits, straight):
     saves = []
     _, weights = train(
         tmp_path,
         splits,
-        resident=resident,
         checkpoint_steps=33,
         on_step=lambda step, saved: saves.append((step, saved)),
     )
@@ -203,7 +200,7 @@ def test_hardware_without_bfloat16_goes_on_in_float32(tmp_path, splits, straight
 
 
 def test_waiting_after_fewer_batches_changes_no_score(tmp_path, splits, straight, monkeypatch):
-    monkeypatch.setattr("bonsma_hpc.training.loop._BATCHES_PER_WAIT", 3)
+    monkeypatch.setattr("bonsma_hpc.training.loop._CALLS_PER_WAIT", 1)
     result, _ = train(tmp_path, splits)
     assert result.validation == straight[1].validation
     assert result.assessment == straight[1].assessment

@@ -14,7 +14,8 @@ from bonsma_hpc.settings.loading import resolve
 from bonsma_hpc.settings.names import SpaceKind
 from bonsma_hpc.settings.schema import PRESETS
 from bonsma_hpc.training import backend
-from bonsma_hpc.training.model import copy_weights, fused_model, plain_model
+from bonsma_hpc.training.fused import FusedModel, copy_weights
+from bonsma_hpc.training.model import plain_model
 from bonsma_hpc.training.views import amplitude_and_phase, resample, view
 from bonsma_hpc.trials.trial import Recipe
 
@@ -94,7 +95,7 @@ LARGE = {name: build(21, 5) for name, build in BASELINES.items() if name != "ulc
 )
 def test_fused_and_plain_agree_with_each_other_and_with_the_arithmetic(name):
     network = (NETWORKS | LARGE)[name]
-    fused, plain = fused_model(network, RECIPE), plain_model(network, RECIPE)
+    fused, plain = FusedModel(network, RECIPE), plain_model(network, RECIPE)
     banks = [node.layer for node in network.nodes if node.layer.kind == "filter_bank"]
     copies = sum(bank.filters * (2 * bank.kernel - bank.kernel // 2 - 1) for bank in banks)
     for model, count in ((fused, network.parameters), (plain, network.parameters + copies)):
@@ -121,7 +122,7 @@ def test_fused_and_plain_agree_with_each_other_and_with_the_arithmetic(name):
 
 def test_a_fused_kernel_starts_at_one_branchs_xavier_scale():
     network = branched(32, 4, 3)
-    fused, plain = fused_model(network, RECIPE), plain_model(network, RECIPE)
+    fused, plain = FusedModel(network, RECIPE), plain_model(network, RECIPE)
     for name in ("node1", "node2"):
         kernels = [plain.get_layer(f"{name}_branch{at}").get_weights()[0] for at in range(32)]
         assert fused.get_layer(name).get_weights()[0].std() == pytest.approx(np.std(kernels), 0.08)
@@ -132,7 +133,7 @@ def test_initial_weights_have_the_mean_and_deviation_asked_for():
     builder.add(Conv(200, 9, "relu", initial_weights=(0.5, 0.1)))
     builder.add(GlobalPool("average"))
     builder.add(Dense(20, "relu", (-0.3, 0.8)))
-    model = fused_model(builder.finish(5), RECIPE)
+    model = FusedModel(builder.finish(5), RECIPE)
     for name, wanted in (("node1", (0.5, 0.1)), ("node3", (-0.3, 0.8))):
         kernel = model.get_layer(name).get_weights()[0]
         assert (kernel.mean(), kernel.std()) == pytest.approx(wanted, rel=0.1)
@@ -140,8 +141,8 @@ def test_initial_weights_have_the_mean_and_deviation_asked_for():
 
 @pytest.mark.parametrize("name", ["fast0", "fast1", "fast2", "uneven bundles"])
 def test_bfloat16_is_close_to_float32(name):
-    exact = fused_model(NETWORKS[name], RECIPE)(FRAMES)
-    mixed = fused_model(NETWORKS[name], RECIPE.model_copy(update={"precision": "bfloat16"}))(FRAMES)
+    exact = FusedModel(NETWORKS[name], RECIPE)(FRAMES)
+    mixed = FusedModel(NETWORKS[name], RECIPE.model_copy(update={"precision": "bfloat16"}))(FRAMES)
     assert keras.backend.standardize_dtype(mixed.dtype) == "float32"
     assert 0 < np.abs(mixed - exact).max() < 0.02 * max(1, np.abs(exact).max())
 

@@ -6,9 +6,9 @@ import pytest
 from bonsma_hpc.networks.layers import Conv, GlobalPool, Norm
 from bonsma_hpc.networks.network import NetworkBuilder
 from bonsma_hpc.settings.loading import resolve
-from bonsma_hpc.training.batches import Part
+from bonsma_hpc.training.batches import Batches, Part
+from bonsma_hpc.training.fused import FusedModel
 from bonsma_hpc.training.learner import MOST_STEPS_PER_CALL, Learner
-from bonsma_hpc.training.model import fused_model
 from bonsma_hpc.trials.recipes import Recipes
 
 pytestmark = pytest.mark.slow
@@ -50,7 +50,7 @@ def trained(locked):
     settings = resolve({"training": {"locked": locked}, "final": {"steps": 4000}})
     recipe = Recipes(settings, FRAME, 20_000, ("negation",), "float32").final
     train = Part(*receive(0, 20_000), np.arange(20_000))
-    learner = Learner(fused_model(builder.finish(4), recipe), recipe, train, None)
+    learner = Learner(FusedModel(builder.finish(4), recipe), recipe, Batches(train, recipe))
     state = learner.initial_state()
     for step in range(0, recipe.steps, MOST_STEPS_PER_CALL):
         state = learner.advance(state, step, MOST_STEPS_PER_CALL)

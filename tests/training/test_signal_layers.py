@@ -17,9 +17,9 @@ from bonsma_hpc.settings.loading import resolve
 from bonsma_hpc.signals.constellations import ALPHABETS
 from bonsma_hpc.spaces.radio import RadioSpace
 from bonsma_hpc.training import backend
-from bonsma_hpc.training.filter_bank import filter_bank, low_passes
-from bonsma_hpc.training.invariants import lines, moments, products
-from bonsma_hpc.training.model import copy_weights, fused_model, plain_model
+from bonsma_hpc.training.filter_bank import SymmetricFilters, low_passes, stock_filters
+from bonsma_hpc.training.fused import FusedModel, copy_weights
+from bonsma_hpc.training.model import plain_model, stock_layers
 from bonsma_hpc.trials.trial import Recipe
 
 RECIPE = Recipe(seed=0, steps=1, batch_size=4, learning_rate=0.01, scale_input=True)
@@ -37,8 +37,12 @@ def as_tensor(signals):
     return np.concatenate([signals.real, signals.imag], axis=-1).astype(np.float32)
 
 
+def applied(layer, tensor):
+    return np.asarray(stock_layers(layer, [ops.convert_to_tensor(tensor)], RECIPE, 0, "node"))
+
+
 def measure(layer, signals):
-    return np.asarray(lines(layer, ops.convert_to_tensor(as_tensor(signals)), "lines"))
+    return applied(layer, as_tensor(signals))
 
 
 def everything(length):
@@ -53,7 +57,7 @@ def everything(length):
 
 
 def as_if_trained(network, seed=0):
-    fused, plain = fused_model(network, RECIPE), plain_model(network, RECIPE)
+    fused, plain = FusedModel(network, RECIPE), plain_model(network, RECIPE)
     rng = np.random.default_rng(seed)
     for variable in fused.trainable_variables:
         variable.assign(variable.numpy() + rng.normal(0, 0.2, variable.shape))
@@ -65,7 +69,12 @@ def as_if_trained(network, seed=0):
 def test_filters_convolve_i_and_q_alike(fused):
     bank, frames = FilterBank(3, 17), noise(2, 40)
     wanted = [signal.convolve(frames, taps[None], "same") for taps in low_passes(bank).T]
-    found = filter_bank(bank, as_tensor(frames), "bank", fused)
+    if fused:
+        found = np.transpose(
+            SymmetricFilters(bank)(as_tensor(frames).transpose(1, 2, 0)), (2, 0, 1)
+        )
+    else:
+        found = stock_filters(bank, as_tensor(frames), "bank")
     np.testing.assert_allclose(found, as_tensor(np.stack(wanted, axis=-1)), atol=1e-5)
 
 
@@ -82,14 +91,14 @@ def test_products_against_numpy():
     lag = z * np.pad(z[:, :-2], ((0, 0), (2, 0), (0, 0))).conj()
     cross = z[..., 1:] * z[..., :-1].conj()
     wanted = np.concatenate([abs(z), abs(lag.imag), as_tensor(lag), as_tensor(cross)], axis=-1)
-    found = products(Products(ALL_PRODUCTS, lag=2), as_tensor(raw))
+    found = applied(Products(ALL_PRODUCTS, lag=2), as_tensor(raw))
     np.testing.assert_allclose(found, wanted, atol=1e-4)
 
 
 def test_moments_against_numpy():
     channels = as_tensor(noise(2, 30, 2)) + 3
     wanted = np.hstack([channels.mean(axis=1), channels.std(axis=1)])
-    np.testing.assert_allclose(moments(channels), wanted, atol=1e-3)
+    np.testing.assert_allclose(applied(GlobalPool("moments"), channels), wanted, atol=1e-3)
 
 
 def test_lines_against_numpys_fft():
