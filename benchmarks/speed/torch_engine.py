@@ -28,8 +28,10 @@ class TorchEngine:
 
     def sample(self, trial: Trial) -> Timing:
         training, timing = self._start(trial, SAMPLED_STEPS)
-        validations = [(0.0, timed(training.validate))]
-        if self._compiled:
+        eager = timed(training.validate)
+        validations = [(0.0, eager)]
+        # Compiling the validation takes about half as long as the step, and cannot pay below this.
+        if self._compiled and eager * validation_count(trial.recipe) > timing.setup / 4:
             first, later = (timed(training.validate, True) for _ in range(2))
             validations.append((first - later, later))
         return replace(timing, validations=validations)

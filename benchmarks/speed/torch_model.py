@@ -73,9 +73,9 @@ def _module(layer: layers.Layer, source: Shape) -> nn.Module:
         case layers.Pool("average"):
             return torch_signals.RunMeans(2)
         case layers.Pool("max"):
-            return Function(lambda x: _whole_periods(x, 2).max(-1).values)
+            return Function(_larger_of_pairs)
         case layers.Fold(period):
-            return Function(lambda x: _whole_periods(x, min(period, source.length)).mean(2))
+            return Fold(min(period, source.length), source.length)
         case layers.Merge(mode) if mode in _MERGES:
             return Function(_MERGES[mode])
         case layers.GlobalPool("average"):
@@ -136,6 +136,19 @@ class Depthwise(nn.Module):
         return functional.conv2d(image, self.weight.unsqueeze(2), **options).squeeze(2).contiguous()
 
 
+class Fold(nn.Module):
+    """As a matrix product: the gradient of a mean over periods is not vectorised."""
+
+    def __init__(self, period: int, length: int) -> None:
+        super().__init__()
+        periods, rest = divmod(length, period)
+        means = torch.eye(period).repeat(periods, 1) / periods
+        self.matrix = functional.pad(means, (0, 0, 0, rest))
+
+    def forward(self, source: Tensor) -> Tensor:
+        return source @ self.matrix
+
+
 class Dense(nn.Module):
     def __init__(self, dense: layers.Dense, inputs: int) -> None:
         super().__init__()
@@ -151,10 +164,10 @@ def _uniform(limit: float, *shape: int) -> nn.Parameter:
     return nn.Parameter(torch.empty(shape).uniform_(-limit, limit))
 
 
-def _whole_periods(source: Tensor, period: int) -> Tensor:
-    if rest := source.shape[-1] % period:
-        source = source[..., :-rest]
-    return source.unflatten(-1, (-1, period))
+def _larger_of_pairs(source: Tensor) -> Tensor:
+    if source.shape[-1] % 2:
+        source = source[..., :-1]
+    return source.unflatten(-1, (-1, 2)).max(-1).values
 
 
 def _moments(source: Tensor) -> Tensor:
