@@ -42,10 +42,12 @@ class OurEngine:
         """Only the start, but of the real recipe: the trainer may choose its ways by the length."""
         stop = SAMPLED_STEPS * min(2, validation_count(trial.recipe))
         recipe = trial.recipe.model_copy(update={"validate_every": SAMPLED_STEPS})
-        return self._train(Trial(trial.network, recipe, trial.stage), stop)
+        # Without the batches kept from other trainings: they serve only the first steps.
+        unused = Splits(self._splits.train, self._splits.validation, self._splits.test)
+        return self._train(Trial(trial.network, recipe, trial.stage), unused, stop)
 
     def whole(self, trial: Trial) -> Timing:
-        return self._train(trial, trial.recipe.steps)
+        return self._train(trial, self._splits, trial.recipe.steps)
 
     def matrix_product_gflops(self) -> float:
         size = 2048
@@ -53,7 +55,7 @@ class OurEngine:
         product = backend.compiled(lambda matrix: keras.ops.sum(keras.ops.matmul(matrix, matrix)))
         return 2 * size**3 / min(timed(lambda: float(product(matrix))) for _ in range(4)) / 1e9
 
-    def _train(self, trial: Trial, stop: int) -> Timing:
+    def _train(self, trial: Trial, splits: Splits, stop: int) -> Timing:
         began, marks, accuracy = cpu_seconds(), dict[int, float](), None
 
         def mark(step: int, saved: bool) -> None:
@@ -61,7 +63,7 @@ class OurEngine:
 
         around = Surroundings(on_step=mark, should_pause=lambda: stop in marks)
         with suppress(Interrupted):
-            result = TrainingLoop(trial, self._splits, around).run()
+            result = TrainingLoop(trial, splits, around).run()
             if result.diverged:
                 raise RuntimeError(f"network {trial.network.id} diverged: {result.diverged}")
             accuracy = result.validation_accuracy

@@ -7,7 +7,7 @@ import torch
 import torch._inductor.config
 
 from benchmarks.speed.timing import SAMPLED_STEPS, Timing, cpu_seconds, timed, validation_count
-from benchmarks.speed.torch_training import TorchTraining
+from benchmarks.speed.torch_training import Batch, TorchTraining
 from bonsma_hpc.training.batches import Part
 from bonsma_hpc.trials.trial import Trial
 
@@ -21,13 +21,14 @@ class TorchEngine:
         torch._dynamo.config.recompile_limit = torch._dynamo.config.accumulated_recompile_limit
         warnings.filterwarnings("ignore", ".*code generation for complex operators")
         self._parts, self._compiled = (train, validation), compiled
+        self._kept: list[Batch] = []
         # Imports, the probing of the processor and the C++ headers are paid once in a search.
-        training = TorchTraining(warm_up, train, validation.at_most(1), compiled)
+        training = TorchTraining(warm_up, train, validation.at_most(1), compiled, [])
         training.advance(2)
         training.validate()
 
     def sample(self, trial: Trial) -> Timing:
-        training, timing = self._start(trial, SAMPLED_STEPS)
+        training, timing = self._start(trial, SAMPLED_STEPS, [])
         eager = timed(training.validate)
         validations = [(0.0, eager)]
         # Compiling the validation takes about half as long as the step, and cannot pay below this.
@@ -38,17 +39,17 @@ class TorchEngine:
 
     def whole(self, trial: Trial, compiles_validation: bool = False) -> Timing:
         recipe = trial.recipe
-        steps = recipe.validate_every or recipe.steps
-        training, timing = self._start(trial, steps)
+        steps = min(recipe.validate_every or recipe.steps, recipe.steps)
+        training, timing = self._start(trial, steps, self._kept)
         began = cpu_seconds()
         accuracy = training.run(compiles_validation)
         rest = cpu_seconds() - began - (recipe.steps - steps) * timing.step
         validations = [(0.0, rest / validation_count(recipe))]
         return replace(timing, validations=validations, accuracy=accuracy)
 
-    def _start(self, trial: Trial, steps: int) -> tuple[TorchTraining, Timing]:
+    def _start(self, trial: Trial, steps: int, kept: list[Batch]) -> tuple[TorchTraining, Timing]:
         began = cpu_seconds()
-        training = TorchTraining(trial, *self._parts, self._compiled)
+        training = TorchTraining(trial, *self._parts, self._compiled, kept)
         training.advance(1)
         first = cpu_seconds() - began
         step = timed(training.advance, steps - 1) / (steps - 1)

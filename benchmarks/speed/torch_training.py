@@ -15,6 +15,9 @@ from bonsma_hpc.trials.trial import Recipe, Trial
 
 _WARM_UP_SHARE = 0.1
 _VALIDATION_SAMPLES = 65_536
+_KEPT_BYTES = 1 << 26  # As in our trainer.
+
+Batch = tuple[Tensor, Tensor]
 
 
 class Augmentation:
@@ -51,7 +54,11 @@ class Augmentation:
 
 
 class TorchTraining:
-    def __init__(self, trial: Trial, train: Part, validation: Part, compiled: bool) -> None:
+    def __init__(
+        self, trial: Trial, train: Part, validation: Part, compiled: bool, kept: list[Batch]
+    ) -> None:
+        """`kept` has the first batches of an earlier training by this recipe, or receives them."""
+        self._kept = kept
         self._recipe = recipe = trial.recipe.for_size(trial.network.parameters)
         if recipe.schedule != "cosine" or recipe.balance_classes or recipe.window_frames:
             raise ValueError("only the default schedule and order are written in PyTorch")
@@ -84,12 +91,8 @@ class TorchTraining:
 
     def advance(self, steps: int) -> None:
         self.model.train()
-        augmentation = self._augmentation
         for _ in range(steps):
-            rows = next(self._batches)
-            frames = self._frames.index_select(0, rows)
-            frames = augmentation.apply(frames, *augmentation.draw(len(rows)))
-            self.learn_from(frames, self._labels[rows])
+            self.learn_from(*self._next_batch())
 
     def learn_from(self, frames: Tensor, labels: Tensor) -> None:
         loss = self._loss(frames, labels)
@@ -112,6 +115,16 @@ class TorchTraining:
             [logits(self._frames.index_select(0, x).mT.contiguous()).argmax(1) for x in batches]
         )
         return (predicted[: len(rows)] == self._labels[rows]).float().mean().item()
+
+    def _next_batch(self) -> Batch:
+        if self.steps_taken < len(self._kept):
+            return self._kept[self.steps_taken]
+        rows, augmentation = next(self._batches), self._augmentation
+        frames = self._frames.index_select(0, rows)
+        batch = augmentation.apply(frames, *augmentation.draw(len(rows))), self._labels[rows]
+        if (self.steps_taken + 1) * frames.nbytes <= _KEPT_BYTES:
+            self._kept.append(batch)
+        return batch
 
     def _eager_loss(self, frames: Tensor, labels: Tensor) -> Tensor:
         return functional.cross_entropy(self.model(frames), labels)

@@ -80,11 +80,8 @@ def compare(engines: Engines, spec: SearchSpec, network: Network) -> list[Compar
     compiled = engines.sample("compiled", final)
     comparisons = []
     for trial in (short, full, final):
-        is_alike = trial.recipe.batch_size == short.recipe.batch_size
-        timings: dict[Engine, Timing] = {
-            "ours": (engines.whole if trial is short else engines.sample)("ours", trial),
-            "eager": engines.whole("eager", short) if is_alike else engines.sample("eager", trial),
-        }
+        measure = engines.whole if trial is short else engines.sample
+        timings: dict[Engine, Timing] = {x: measure(x, trial) for x in ("ours", "eager")}
         # Another batch size is compiled only if it could win: compiling alone may take longer.
         if timings["eager"].seconds(trial.recipe) > compiled.setup:
             timings["compiled"] = engines.sample("compiled", trial)

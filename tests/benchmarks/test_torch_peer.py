@@ -17,7 +17,7 @@ from bonsma_hpc.networks.layers import Conv, Dense, DepthwiseConv, Norm
 from bonsma_hpc.networks.signal_layers import FilterBank
 from bonsma_hpc.settings.loading import resolve
 from bonsma_hpc.training import learner
-from bonsma_hpc.training.augmentation import augmented
+from bonsma_hpc.training.augmentation import delayed, turned
 from bonsma_hpc.training.batches import Part
 from bonsma_hpc.training.model import plain_model
 from bonsma_hpc.trials.recipes import Recipes
@@ -108,11 +108,8 @@ def test_it_augments_as_we_do():
     limits = 1, np.pi, RECIPE.time_shift, RECIPE.frequency_offset
     for values, limit in zip((sign, phase, delays, frequencies), limits, strict=True):
         assert -limit <= values.min() < -0.8 * limit and 0.8 * limit < values.max() <= limit
-    cos, sin = np.cos(phase), np.sin(phase)
-    transforms = np.stack([cos, sin, -sign * sin, sign * cos], axis=1).reshape(-1, 2, 2)
-    ours = augmented(
-        frames, {"transforms": transforms, "delays": delays, "frequencies": frequencies}
-    )
+    mirrored = np.stack([frames[..., 0], frames[..., 1] * sign[:, None]], axis=-1)
+    ours = turned(delayed(mirrored, delays), phase / (2 * np.pi), frequencies)
     theirs = augmentation.apply(torch.from_numpy(frames), *draws)
     np.testing.assert_allclose(theirs.mT, ours, atol=1e-4)
 
@@ -125,7 +122,7 @@ def test_it_has_our_schedule():
 def training_of(network, compiled=False):
     part = Part(noise(32), np.arange(32, dtype=np.int32) % 11, np.arange(32))
     torch.compiler.reset()
-    return TorchTraining(Trial(network, RECIPE), part, part, compiled), part
+    return TorchTraining(Trial(network, RECIPE), part, part, compiled, []), part
 
 
 def test_its_steps_are_those_of_adamw_with_clipping_in_keras():
