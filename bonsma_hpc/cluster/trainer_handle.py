@@ -143,7 +143,6 @@ def trainer_environment(gpu: str | None, memory_share: float = 1.0) -> dict[str,
         # Keep freed tensors' pages, where glibc would hand them back and fault them in each step.
         "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
         "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
-        "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
     }
     if gpu is not None:
         # Timing every algorithm for each new shape pays in a long training, and a search has none.

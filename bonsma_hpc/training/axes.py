@@ -13,6 +13,8 @@ from bonsma_hpc.training.backend import Tensor
 Axes = Literal["ntc", "tnc", "tcn"]
 """n counts the frames, t is time and c the channels. Keras has the first."""
 
+VECTOR_CHANNELS = 16
+
 
 def rearranged(tensor: Tensor, given: Axes, wanted: Axes) -> Tensor:
     """After global pooling a tensor is (n, channels), whatever it was before."""
@@ -27,10 +29,15 @@ def shape_of(tensor: Tensor) -> tuple[Any, ...]:
 
 
 def for_each_frame(channels: Tensor, like: Tensor) -> Tensor:
-    """A (channels,) vector as (n, channels), which broadcasts over time several times as fast."""
-    return ops.broadcast_to(channels, shape_of(like)[-2:]) if len(like.shape) > 2 else channels
+    """A (channels,) vector in a shape that broadcasts quickly over `like`."""
+    return ops.broadcast_to(channels, shape_of(like)[1:]) if _is_thin(like) else channels
 
 
 def channel_sums(source: Tensor) -> Tensor:
-    """Over time and then over the frames, which is likewise faster than over both at once."""
-    return ops.sum(ops.sum(source, axis=0) if len(source.shape) > 2 else source, axis=0)
+    if _is_thin(source):
+        source = ops.sum(source, axis=0)
+    return ops.sum(source, axis=tuple(range(len(source.shape) - 1)))
+
+
+def _is_thin(tensor: Tensor) -> bool:
+    return len(tensor.shape) == 3 and tensor.shape[-1] < VECTOR_CHANNELS

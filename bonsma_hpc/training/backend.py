@@ -1,5 +1,6 @@
 """The little that Keras leaves to its back end: devices, gradients and compilation."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,6 +12,8 @@ from bonsma_hpc.trials.messages import USABLE_GPU_MEMORY
 
 Tensor = Any
 Pair = tuple[Tensor, Tensor]
+Normalised = tuple[Tensor, Tensor, Tensor]
+"""With the mean and the variance of each channel before."""
 
 NAME: str = keras.backend.backend()
 _FIRST_BFLOAT16_GENERATION = 8
@@ -50,6 +53,11 @@ if NAME == "jax":
 
         return jax.custom_gradient(with_one_cotangent)  # type: ignore[no-any-return, no-untyped-call]
 
+    def batch_norm_kernel(
+        source: Tensor, affine: list[Tensor], epsilon: float
+    ) -> Normalised | None:
+        return None
+
     split, rows_at = jax.lax.split, partial(jax.numpy.take, axis=0)
     selu = keras.ops.selu
 
@@ -86,6 +94,19 @@ else:
             tape.watch(at)
             value, extra = function(at)
         return tape.gradient(value, at), extra
+
+    def batch_norm_kernel(
+        source: Tensor, affine: list[Tensor], epsilon: float
+    ) -> Normalised | None:
+        """None for a shape on which oneDNN's kernel is slower than separate operations."""
+        *frames, channels = source.shape
+        if len(frames) < 2 or None in frames or channels % 8:
+            return None
+        scale, shift = affine or (tf.ones(channels), tf.zeros(channels))
+        output, mean, unbiased = tf.compat.v1.nn.fused_batch_norm(
+            tf.reshape(source, (1, *source.shape)), scale, shift, epsilon=epsilon
+        )
+        return tf.reshape(output, source.shape), mean, unbiased * (1 - 1 / math.prod(frames))
 
     with_gradient = tf.custom_gradient
     # A split is by sizes. Keras's own forms add ten or twenty operations to a graph.

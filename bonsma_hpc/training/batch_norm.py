@@ -18,7 +18,9 @@ class BatchNorm(keras.layers.BatchNormalization):  # type: ignore[misc]
         source = ops.cast(given, "float32")
         affine = [ops.convert_to_tensor(x) for x in (self.gamma, self.beta) if x is not None]
         if training:
-            output, *statistics = backend.with_gradient(self._normalise)(source, *affine)
+            output, *statistics = backend.batch_norm_kernel(
+                source, affine, self.epsilon
+            ) or backend.with_gradient(self._normalise)(source, *affine)
             for running, now in zip(self.non_trainable_weights, statistics, strict=True):
                 running.assign(running * self.momentum + now * (1 - self.momentum))
         else:
@@ -29,7 +31,7 @@ class BatchNorm(keras.layers.BatchNormalization):  # type: ignore[misc]
         return ops.cast(output, given.dtype)
 
     def _normalise(self, source: Tensor, *affine: Tensor) -> Any:
-        share = 1 / ops.cast(math.prod(shape_of(source)[:-1]), "float32")
+        share = ops.convert_to_tensor(1 / math.prod(shape_of(source)[:-1]), "float32")
         mean = channel_sums(source) * share
         centred = source - for_each_frame(mean, source)
         variance = channel_sums(ops.square(centred)) * share

@@ -9,12 +9,11 @@ import numpy as np
 from keras import ops
 
 from bonsma_hpc.networks.layers import Conv, Gaussian
-from bonsma_hpc.training.axes import for_each_frame
+from bonsma_hpc.training.axes import VECTOR_CHANNELS, for_each_frame
 from bonsma_hpc.training.backend import Tensor, selu, split
 
 # Thinner convolutions than this leave the processor idle, so zeros in the kernel come free.
 _BUNDLE_CHANNELS = 32
-_VECTOR_CHANNELS = 16
 
 
 def gaussian(initial_weights: Gaussian | None, seed: int) -> keras.Initializer | None:
@@ -92,7 +91,7 @@ class Depthwise(keras.layers.DepthwiseConv1D):  # type: ignore[misc]
 def _as_image(convolve: Callable[[Tensor, int], Tensor], source: Tensor, filters: int) -> Tensor:
     """The batch is one image, with time down it. Thin frames share a column, as its channels."""
     length, count, channels = source.shape
-    room = max(1, _VECTOR_CHANNELS // max(channels, filters))
+    room = max(1, VECTOR_CHANNELS // max(channels, filters))
     frames = math.gcd(count or 1, 1 << (room.bit_length() - 1))
     image = convolve(ops.reshape(source, (1, length, -1, frames * channels)), frames)
     return ops.reshape(image, (image.shape[1], -1, filters))
