@@ -16,11 +16,10 @@ class BatchNorm(keras.layers.BatchNormalization):  # type: ignore[misc]
 
     def call(self, given: Tensor, training: bool = False) -> Tensor:
         source = ops.cast(given, "float32")
-        affine = [ops.convert_to_tensor(x) for x in (self.gamma, self.beta) if x is not None]
+        affine = [ops.copy(x) for x in (self.gamma, self.beta) if x is not None]
         if training:
-            output, *statistics = backend.batch_norm_kernel(
-                source, affine, self.epsilon
-            ) or backend.with_gradient(self._normalise)(source, *affine)
+            fused = backend.batch_norm_kernel(source, affine, self.epsilon)
+            output, *statistics = fused or backend.with_gradient(self._normalise)(source, *affine)
             for running, now in zip(self.non_trainable_weights, statistics, strict=True):
                 running.assign(running * self.momentum + now * (1 - self.momentum))
         else:

@@ -75,17 +75,14 @@ class BranchConv(keras.layers.Layer):  # type: ignore[misc]
 
 
 class Depthwise(keras.layers.DepthwiseConv1D):  # type: ignore[misc]
+    """Without a stride, which TensorFlow would also apply to the frames."""
+
     def call(self, source: Tensor) -> Tensor:
         def convolve(image: Tensor, frames: int) -> Tensor:
             taps = ops.expand_dims(_repeated(self.kernel, frames, axis=1), 1)
             return ops.depthwise_conv(image, taps, padding="same")
 
-        (stride,), (length, _, channels) = self.strides, source.shape
-        filtered = _as_image(convolve, source, channels)
-        # TensorFlow has no depthwise convolution with a stride on one axis alone.
-        taps, outputs = self.kernel_size[0], math.ceil(length / stride)
-        first = (taps - 1) // 2 - max(0, (outputs - 1) * stride + taps - length) // 2
-        return filtered[first::stride][:outputs] if stride > 1 else filtered
+        return _as_image(convolve, source, source.shape[-1])
 
 
 def _as_image(convolve: Callable[[Tensor, int], Tensor], source: Tensor, filters: int) -> Tensor:

@@ -14,6 +14,7 @@ from bonsma_hpc.training.complex_layers import FoldedLayer
 _WIDEST_CUT_OFF, _NARROWEST_CUT_OFF_TAPS = 0.35, 1.3
 # Taps are small beside other weights, and a step of the usual size would wreck a low-pass.
 _TAP_SCALE = 0.25
+_SHORTEST_BLOCK = 8
 
 
 def stock_filters(bank: FilterBank, frames: Tensor, name: str) -> Tensor:
@@ -49,12 +50,20 @@ class SymmetricFilters(FoldedLayer):
         self.half = self.add_weight(shape=half.shape, initializer=keras.initializers.Constant(half))
 
     def call(self, frames: Tensor) -> Tensor:
+        """A banded matrix filters a block of samples at a time, from a window around it."""
         length, (filters, taps) = frames.shape[0], (self.bank.filters, self.bank.kernel)
-        padded = ops.pad(frames, ((taps // 2, taps // 2), (0, 0), (0, 0)))
-        shifted = rows_at(padded, np.add.outer(np.arange(taps), np.arange(length)))
-        filtered = ops.matmul(ops.transpose(self._taps()), ops.reshape(shifted, (taps, -1)))
-        by_part = ops.transpose(ops.reshape(filtered, (filters, 2 * length, -1)), (1, 0, 2))
-        return ops.reshape(by_part, (length, 2 * filters, -1))
+        block = max(_SHORTEST_BLOCK, taps // 4)
+        starts, window = np.arange(0, length, block), np.arange(block + taps - 1)
+        spare = -length % block
+        padded = ops.pad(frames, ((taps // 2, taps // 2 + spare), (0, 0), (0, 0)))
+        windows = ops.reshape(rows_at(padded, np.add.outer(window, starts)), (len(window), -1))
+        among_zeros = ops.pad(self._taps(), ((block - 1, block - 1), (0, 0)))
+        band = rows_at(among_zeros, np.add.outer(window, np.arange(block)[::-1]))
+        filtered = ops.matmul(ops.transpose(ops.reshape(band, (len(window), -1))), windows)
+        filtered = ops.reshape(filtered, (block, filters, len(starts), 2, -1))
+        in_order = ops.transpose(filtered, (2, 0, 3, 1, 4))
+        whole = ops.reshape(in_order, (length + spare, 2 * filters, -1))
+        return whole[:length] if spare else whole
 
     def copy_into(self, plain: keras.Model) -> None:
         _assign_taps(plain.get_layer(self.name), self._taps())

@@ -145,7 +145,7 @@ def _stage(
             return Stage(partial(lines, layer, highest_line=highest_line), "tcn")
         case Conv():
             return Stage(built(BranchConv(layer, seed, **named)), "tnc")
-        case DepthwiseConv():
+        case DepthwiseConv(stride=1):
             return Stage(built(Depthwise(**depthwise_options(layer, seed), **named)), "tnc")
         case Norm():
             return Stage(built(BatchNorm(**norm_options(layer), **named)), "tnc")

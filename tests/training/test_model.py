@@ -8,8 +8,17 @@ from keras import ops
 from bonsma_hpc.algorithms.registry import space_for
 from bonsma_hpc.algorithms.size_limit import SizeLimit
 from bonsma_hpc.networks.baselines import BASELINES
-from bonsma_hpc.networks.layers import AmplitudePhase, Conv, Dense, Fold, GlobalPool
+from bonsma_hpc.networks.layers import (
+    AmplitudePhase,
+    Conv,
+    Dense,
+    DepthwiseConv,
+    Fold,
+    GlobalPool,
+    Norm,
+)
 from bonsma_hpc.networks.network import NetworkBuilder
+from bonsma_hpc.networks.signal_layers import FilterBank, Line, Lines
 from bonsma_hpc.settings.loading import resolve
 from bonsma_hpc.settings.names import SpaceKind
 from bonsma_hpc.settings.schema import PRESETS
@@ -78,11 +87,34 @@ def gradients(model, loss_of_output):
     }
 
 
+def stacked(*layers, length=21):
+    builder = NetworkBuilder(length)
+    for layer in layers:
+        builder.add(layer)
+    return builder.finish(5)
+
+
+def measured(segment):
+    return stacked(FilterBank(2, 5), Lines(get_args(Line), 0.03, segment=segment))
+
+
+FLAT = GlobalPool("flatten")
 NETWORKS = {f"{preset}{seed}": evolved(preset, seed) for preset in PRESETS for seed in range(6)} | {
     "one bundle": branched(2, 4, 3),
     "uneven bundles": branched(11, 4, 1),
     "wide branches": branched(2, 64, 5),
     **{f"{k} taps by {s}": strided(k, s) for k, s in [(1, 8), (3, 4), (17, 1), (33, 2), (13, 4)]},
+    **{
+        f"{k} depthwise taps by {s}": stacked(Conv(3, 1, "tanh"), DepthwiseConv(k, s), FLAT)
+        for k, s in [(4, 2), (5, 2), (1, 4), (3, 8), (33, 1)]
+    },
+    **{
+        f"{channels} channels in {norm}": stacked(Conv(channels, 3, "tanh"), norm, Fold(4), FLAT)
+        for channels in (3, 8, 20)
+        for norm in (Norm(), Norm(affine=False))
+    },
+    "one segment": measured(256),
+    "segments and a rest": measured(6),
     "unpadded": strided(4, 3, "valid"),
     **{f"{kind} space": evolved("fast", 0, 3000, kind=kind) for kind in get_args(SpaceKind)[2:]},
 }
@@ -118,6 +150,17 @@ def test_fused_and_plain_agree_with_each_other_and_with_the_arithmetic(name):
     for layer in ours:
         for got, expected in zip(ours[layer], theirs[layer], strict=True):
             np.testing.assert_allclose(got, expected, atol=2e-4 * largest)
+
+
+@pytest.mark.parametrize("channels", [3, 8])
+def test_batch_normalisation_keeps_the_stock_layers_statistics(channels):
+    network = stacked(Conv(channels, 3, "tanh"), Norm(), FLAT, Norm(affine=False))
+    fused, plain = FusedModel(network, RECIPE), plain_model(network, RECIPE)
+    copy_weights(fused, plain)
+    for model in (fused, plain):
+        model(FRAMES, training=True)
+    for ours, theirs in zip(fused.non_trainable_weights, plain.non_trainable_weights, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
 
 def test_a_fused_kernel_starts_at_one_branchs_xavier_scale():

@@ -66,8 +66,9 @@ def as_if_trained(network, seed=0):
 
 
 @pytest.mark.parametrize("fused", [True, False])
-def test_filters_convolve_i_and_q_alike(fused):
-    bank, frames = FilterBank(3, 17), noise(2, 40)
+@pytest.mark.parametrize(("taps", "length"), [(17, 40), (5, 3), (1, 9), (65, 70)])
+def test_filters_convolve_i_and_q_alike(fused, taps, length):
+    bank, frames = FilterBank(3, taps), noise(2, length)
     wanted = [signal.convolve(frames, taps[None], "same") for taps in low_passes(bank).T]
     if fused:
         found = np.transpose(
