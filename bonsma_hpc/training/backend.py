@@ -22,8 +22,6 @@ _FIRST_BFLOAT16_GENERATION = 8
 class Gpu(NamedTuple):
     name: str
     bfloat16: bool
-    memory_bytes: int
-    """What this process may use."""
 
 
 if NAME == "jax":
@@ -35,8 +33,7 @@ if NAME == "jax":
         if device.platform != "gpu":
             return None
         generation = float(device.compute_capability)
-        memory = device.memory_stats()["bytes_limit"]  # The environment has set its share.
-        return Gpu(device.device_kind, generation >= _FIRST_BFLOAT16_GENERATION, memory)
+        return Gpu(device.device_kind, generation >= _FIRST_BFLOAT16_GENERATION)
 
     def compiled(function: Callable[..., Any], xla: bool = True) -> Callable[..., Any]:
         """JAX has no other way than XLA."""
@@ -70,12 +67,12 @@ else:
         tf.config.experimental.enable_tensor_float_32_execution(False)
         gpus = tf.config.list_physical_devices("GPU")
         if not gpus:
-            # On a CPU, optimising a graph takes as long as 100 of its steps, and speeds none up.
+            # On a CPU, optimising a graph takes as long as 60 of its steps, and hardly speeds them.
             tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
             return None
-        # TensorFlow does not tell how much there is before it takes it.
-        memory = int(visible_gpus()[0].memory_bytes * USABLE_GPU_MEMORY * memory_share)
         if memory_share < 1:
+            # TensorFlow does not tell how much there is before it takes it.
+            memory = int(visible_gpus()[0].memory_bytes * USABLE_GPU_MEMORY * memory_share)
             capped = tf.config.LogicalDeviceConfiguration(memory_limit=memory >> 20)
             tf.config.set_logical_device_configuration(gpus[0], [capped])
         else:
@@ -83,7 +80,7 @@ else:
         details = tf.config.experimental.get_device_details(gpus[0])
         generation = details.get("compute_capability", (0, 0))[0]
         name = details.get("device_name", "GPU")
-        return Gpu(name, generation >= _FIRST_BFLOAT16_GENERATION, memory)
+        return Gpu(name, generation >= _FIRST_BFLOAT16_GENERATION)
 
     def compiled(function: Callable[..., Any], xla: bool = False) -> Callable[..., Any]:
         """A graph of separate kernels, unless XLA is to fuse them."""

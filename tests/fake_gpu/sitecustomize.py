@@ -36,7 +36,7 @@ def fake_the_trainers_gpu():
 
     share = json.loads(sys.orig_argv[-1])["memory_share"]
     configure, compiled, advance = backend.configure, backend.compiled, learner.Learner.advance
-    gpu = backend.Gpu("a fake GPU", "no-bfloat16" not in QUIRKS, int(16e9 * share))
+    gpu = backend.Gpu("a fake GPU", "no-bfloat16" not in QUIRKS)
 
     def compile_if_able(function, xla=False):
         if xla and "no-xla" in QUIRKS:
