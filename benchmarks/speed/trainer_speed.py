@@ -1,7 +1,7 @@
 """Our trainer beside PyTorch on one core, on seeded networks of the default space.
 
-It needs PyTorch, and a C++ compiler for `torch.compile`. Short trainings run whole; the longer
-ones are worked out from their measured set-up, step and validation times.
+It needs PyTorch, and a C++ compiler for `torch.compile`. Full trials run whole; short and
+final trainings are worked out from their measured set-up, step and validation times.
 """
 
 import argparse
@@ -80,8 +80,10 @@ def compare(engines: Engines, spec: SearchSpec, network: Network) -> list[Compar
     compiled = engines.sample("compiled", final)
     comparisons = []
     for trial in (short, full, final):
-        measure = engines.whole if trial is short else engines.sample
-        timings: dict[Engine, Timing] = {x: measure(x, trial) for x in ("ours", "eager")}
+        timings: dict[Engine, Timing] = {
+            engine: engines.sample(engine, final) if trial is final else engines.whole(engine, full)
+            for engine in ("ours", "eager")
+        }
         # Another batch size is compiled only if it could win: compiling alone may take longer.
         if timings["eager"].seconds(trial.recipe) > compiled.setup:
             timings["compiled"] = engines.sample("compiled", trial)
@@ -130,13 +132,11 @@ def summary(group: Sequence[Comparison]) -> dict[str, object]:
     }
 
 
-def accuracies(short: Sequence[Comparison]) -> list[object]:
-    ours, eager = (
-        np.array([x.timings[name].accuracy for x in short]) for name in ("ours", "eager")
-    )
-    error = (ours - eager).std(ddof=1) / len(short) ** 0.5 if len(short) > 1 else np.nan
+def accuracies(full: Sequence[Comparison]) -> list[object]:
+    ours, eager = (np.array([x.timings[name].accuracy for x in full]) for name in ("ours", "eager"))
+    error = (ours - eager).std(ddof=1) / len(full) ** 0.5 if len(full) > 1 else np.nan
     difference = f"{100 * (ours - eager).mean():+.1f} ± {100 * error:.1f}"
-    length = short[0].trial.network.frame_length
+    length = full[0].trial.network.frame_length
     return [f"{length:,}", f"{ours.mean():.1%}", f"{eager.mean():.1%}", difference]
 
 
@@ -160,7 +160,7 @@ def _options() -> argparse.Namespace:
     options.add_argument(
         "--whole",
         nargs="+",
-        choices=["full", "final"],
+        choices=["short", "final"],
         default=[],
         help="also run these trainings whole, to check the arithmetic; use few networks",
     )
@@ -188,7 +188,7 @@ def main() -> None:
                         checks += check(engines, comparison)
             gflops = gflops or engines.matrix_product_gflops()
         summaries += map(summary, groups.values())
-        accuracy_rows.append(accuracies(groups["short"]))
+        accuracy_rows.append(accuracies(groups["full"]))
     print_table(list(summaries[0]), [list(row.values()) for row in summaries])
     header = ["Frame length", "Our accuracy", "PyTorch's", "Difference, with its standard error"]
     print_table(header, accuracy_rows)
