@@ -55,6 +55,9 @@ if NAME == "jax":
     ) -> Normalised | None:
         return None
 
+    def convolve(image: Tensor, kernel: Tensor, strides: tuple[int, int], padding: str) -> Tensor:
+        return keras.ops.conv(image, kernel, strides, padding)
+
     split, rows_at = jax.lax.split, partial(jax.numpy.take, axis=0)
     selu = keras.ops.selu
 
@@ -104,6 +107,13 @@ else:
             tf.reshape(source, (1, *source.shape)), scale, shift, epsilon=epsilon
         )
         return tf.reshape(output, source.shape), mean, unbiased * (1 - 1 / math.prod(frames))
+
+    def convolve(image: Tensor, kernel: Tensor, strides: tuple[int, int], padding: str) -> Tensor:
+        """Of a single image. Without AVX-512, oneDNN does that quickly only in three dimensions."""
+        if tf.config.list_physical_devices("GPU"):
+            return keras.ops.conv(image, kernel, strides, padding)
+        volume, cube = tf.expand_dims(image, 0), tf.expand_dims(kernel, 0)
+        return tf.squeeze(tf.nn.conv3d(volume, cube, (1, 1, *strides, 1), padding.upper()), 0)
 
     with_gradient = tf.custom_gradient
     # A split is by sizes. Keras's own forms add ten or twenty operations to a graph.

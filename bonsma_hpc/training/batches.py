@@ -18,10 +18,8 @@ Labels = NDArray[np.int32]
 Places = NDArray[np.intp]
 
 _KEPT_BYTES = 1 << 26
-_DECIDING = (
-    *("seed", "batch_size", "balance_classes", "window_frames"),
-    *("augmentations", "time_shift", "frequency_offset", "added_noise"),
-)
+# Any other field of a recipe may change its batches.
+_NO_MATTER = {"steps", "learning_rate", "validate_every", "final"}
 # Linux may read no more than this for one request.
 _READ_AHEAD_BYTES = 1 << 17
 
@@ -84,13 +82,12 @@ class Part:
 class Batches:
     """Shuffles afresh in each epoch, whose last batch is filled up from its first.
 
-    Every trial of a search has the same batches, so the first of them are kept for the next.
+    Trials that differ only in their network or steps have the same batches, so the first are kept.
     """
 
     def __init__(self, train: Part, recipe: Recipe) -> None:
         self._train = train
         self._frames = frames = len(train)
-        self._frame_length = train.all_frames.shape[1]
         self._classes = train.by_class() if train.is_balanced else None
         self._recipe = recipe
         self._steps_per_epoch = math.ceil(frames / recipe.batch_size)
@@ -100,7 +97,7 @@ class Batches:
         self._kept: dict[int, tuple[Frames, Labels]] = {}
 
     def suits(self, recipe: Recipe) -> bool:
-        return all(getattr(recipe, name) == getattr(self._recipe, name) for name in _DECIDING)
+        return recipe.model_dump(exclude=_NO_MATTER) == self._recipe.model_dump(exclude=_NO_MATTER)
 
     def batch(self, step: int) -> tuple[Frames, Labels]:
         if step in self._kept:

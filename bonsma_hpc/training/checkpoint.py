@@ -34,7 +34,8 @@ def load_checkpoint(path: Path, from_version_1: Callable[[State], State]) -> Che
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             vectors = [ops.convert_to_tensor(archive[f"arr_{at}"]) for at in range(2 * size)]
             step, best_accuracy = int(archive["step"]), float(archive["best_accuracy"])
-            is_current = "version" in archive
+            # Counted, since a damaged name has no checksum.
+            is_current = len(archive) > 2 * size + 2 and archive["version"] == _VERSION
     except Exception:  # Damage surfaces as almost anything that zipfile or NumPy can raise.
         return None
     states = State(*vectors[:size]), State(*vectors[size:])

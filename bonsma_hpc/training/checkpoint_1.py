@@ -1,15 +1,14 @@
 """Reads checkpoints of version 1, which had the weights in the order of a Keras graph's layers."""
 
 import math
-import re
 from dataclasses import replace
 
 import keras
 import numpy as np
 from keras import ops
 
-from bonsma_hpc.networks.layers import Conv
-from bonsma_hpc.networks.network import Network, Node
+from bonsma_hpc.networks.layers import ComplexNorm, Conv, Layer, Norm
+from bonsma_hpc.networks.network import Network
 from bonsma_hpc.training.fused import FusedModel
 from bonsma_hpc.training.learner import State, statistics_among
 from bonsma_hpc.training.model import plain_model
@@ -18,10 +17,11 @@ from bonsma_hpc.trials.trial import Recipe
 
 def reordered(state: State, model: FusedModel, network: Network, recipe: Recipe) -> State:
     """In the order of the model's variables, and without the lines' fixed matrices."""
-    graph = plain_model(replace(network, nodes=tuple(map(_in_one_branch, network.nodes))), recipe)
+    nodes = tuple(replace(n, layer=_as_one_operation(n.layer, recipe)) for n in network.nodes)
+    graph = plain_model(replace(network, nodes=nodes), recipe)
     ours = {layer.name: layer for layer in model.layers}
-    names = (_name_in(ours, layer) for layer in graph.layers if layer.weights)
-    stored = [ours.get(name) or graph.get_layer(name) for name in dict.fromkeys(names)]
+    names = (layer.name.removesuffix("_branch0") for layer in graph.layers if layer.weights)
+    stored = [ours.get(name) or graph.get_layer(name) for name in names]
 
     def vector(values: np.ndarray, is_trained: bool) -> np.ndarray:
         def size(layer: keras.Layer) -> int:
@@ -39,13 +39,8 @@ def reordered(state: State, model: FusedModel, network: Network, recipe: Recipe)
     return State(*map(ops.convert_to_tensor, map(vector, vectors, kinds)))
 
 
-def _in_one_branch(node: Node) -> Node:
-    if not isinstance(conv := node.layer, Conv):
-        return node
-    wide = replace(conv, filters=conv.filters * conv.branches, branches=1, grouped=False)
-    return replace(node, layer=wide)
-
-
-def _name_in(ours: dict[str, keras.Layer], plain: keras.Layer) -> str:
-    name: str = plain.name
-    return name if name in ours else re.sub("_(branch0|direct|crossed)$", "", name)
+def _as_one_operation(layer: Layer, recipe: Recipe) -> Layer:
+    """Keras orders layers by their depth, so each must be as deep as it was in training."""
+    if isinstance(layer, Conv):
+        return replace(layer, filters=layer.filters * layer.branches, branches=1, grouped=False)
+    return Norm() if isinstance(layer, ComplexNorm) and not recipe.origin else layer

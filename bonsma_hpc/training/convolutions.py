@@ -9,6 +9,7 @@ import numpy as np
 from keras import ops
 
 from bonsma_hpc.networks.layers import Conv, Gaussian
+from bonsma_hpc.training import backend
 from bonsma_hpc.training.axes import VECTOR_CHANNELS, for_each_frame
 from bonsma_hpc.training.backend import Tensor, selu, split
 
@@ -67,9 +68,15 @@ class BranchConv(keras.layers.Layer):  # type: ignore[misc]
             product = ops.matmul(ops.reshape(source, (-1, channels)), ops.squeeze(kernel, 0))
             return ops.reshape(product, (length, -1, filters))
 
+        padding = conv.padding
+        if conv.kernel > length:  # oneDNN's own padding is then a hundred times as slow.
+            missing = (length - 1) // conv.stride * conv.stride + conv.kernel - length
+            source = ops.pad(source, ((missing // 2, missing - missing // 2), (0, 0), (0, 0)))
+            padding = "valid"
+
         def convolve(image: Tensor, frames: int) -> Tensor:
             taps = _block_diagonal(_repeated(kernel, frames, axis=2), frames)
-            return ops.conv(image, ops.expand_dims(taps, 1), (conv.stride, 1), conv.padding)
+            return backend.convolve(image, ops.expand_dims(taps, 1), (conv.stride, 1), padding)
 
         return _as_image(convolve, source, filters)
 

@@ -99,7 +99,12 @@ class FusedModel(keras.Model):  # type: ignore[misc]
             sources = [tensor(at, axes) for at in node.inputs]
             if isinstance(node.layer, Merge):
                 sources = [ops.cast(source, self._precision) for source in sources]
-            outputs.append(apply(sources) if isinstance(apply, keras.Model) else apply(*sources))
+            if isinstance(apply, keras.Model):
+                outputs.append(apply(sources, training=training))
+            elif isinstance(apply, BatchNorm):
+                outputs.append(apply(*sources, training=training))
+            else:
+                outputs.append(apply(*sources))
         return outputs[-1]
 
     def _scaled(self, frames: Tensor) -> Tensor:
@@ -161,6 +166,8 @@ def _stage(
             return Stage(_GLOBAL_POOLS[mode], "tnc")
         case Merge(mode):
             return Stage(_MERGES[mode], "tnc")
+        case DepthwiseConv(kernel) if kernel > shapes[0][0]:
+            named = named | {"dtype": "float32"}  # oneDNN's gradient in bfloat16 is garbage.
     inputs = [keras.Input(shape) for shape in shapes]
     # A saved model has only the affine map that its whitening had come to.
     if isinstance(layer, ComplexConv) or (isinstance(layer, ComplexNorm) and not recipe.origin):
@@ -194,7 +201,7 @@ def _average(source: Tensor) -> Tensor:
 _GLOBAL_POOLS: dict[str, Callable[[Tensor], Tensor]] = {
     "average": _average,
     "max": partial(ops.max, axis=0),
-    "moments": partial(moments, time=0),
+    "moments": lambda source: moments(ops.cast(source, "float32"), time=0),
 }
 _MERGES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "add": lambda one, other: one + other,

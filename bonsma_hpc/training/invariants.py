@@ -80,7 +80,7 @@ def lines(
 
     def measure(line: Line) -> Tensor:
         if line == "power":
-            return ops.log(ops.squeeze(signals.power, time) + _LEAST_POWER)
+            return ops.log(_timeless(signals.power, time) + _LEAST_POWER)
         if line == "symbol_rate":
             # The amplitude strays least from its level at the symbols' centres.
             straying = ops.square(signals.amplitude - 1)
@@ -96,14 +96,17 @@ def lines(
 
 def moments(source: Tensor, time: int) -> Tensor:
     """Without its time axis, `source` is (n, channels)."""
-    source = ops.cast(source, "float32")
     mean = ops.mean(source, axis=time, keepdims=True)
     variance = ops.mean(ops.square(source - mean), axis=time)
-    return ops.concatenate([ops.squeeze(mean, time), ops.sqrt(variance + _LEAST_VARIANCE)], axis=-1)
+    return ops.concatenate([_timeless(mean, time), ops.sqrt(variance + _LEAST_VARIANCE)], axis=-1)
 
 
 def first_samples(part: Tensor, samples: int, time: int) -> Tensor:
     return _split_at(part, samples, time)[0]
+
+
+def _timeless(mean: Tensor, time: int) -> Tensor:
+    return mean[..., 0] if time else mean[0]
 
 
 def _split_at(part: Tensor, at: int, axis: int) -> Sequence[Tensor]:

@@ -35,8 +35,8 @@ _CHECKPOINT_SECONDS = 60
 _CALL_SECONDS = 0.5
 # Looking waits for the device, and a NaN in the weights stays there to be found.
 _DIVERGENCE_CHECK_STEPS = 100
-# Without a gradient to keep tensors for, these take no more memory than a step.
-_BATCHES_PER_CALL = 4
+# Validation takes several batches in a call, for as long as that costs little memory.
+_MOST_BATCHES_PER_CALL, _MOST_ACTIVATIONS_PER_CALL = 4, 2**25
 _CALLS_PER_WAIT = 64
 
 
@@ -60,6 +60,9 @@ class Splits:
         if not (self._latest and self._latest[0].suits(recipe)):
             self._latest[:] = [Batches(self.train, recipe)]
         return self._latest[0]
+
+    def without_kept_batches(self) -> "Splits":
+        return replace(self, _latest=[])
 
     def snrs(self, part: Part) -> NDArray[np.float64] | None:
         return None if self.all_snrs is None else self.all_snrs[part.rows]
@@ -203,7 +206,9 @@ class TrainingLoop:
     def _outputs(
         self, classify: Callable[[Frames], Tensor], part: Part, alter: Alteration | None = None
     ) -> Iterator[NDArray[np.float32]]:
-        size = self._recipe.batch_size * _BATCHES_PER_CALL
+        size = self._recipe.batch_size
+        room = _MOST_ACTIVATIONS_PER_CALL // (size * self._trial.network.activations)
+        size *= min(max(room, 1), _MOST_BATCHES_PER_CALL)
         for first in range(0, len(part), size * _CALLS_PER_WAIT):
             pending = []
             for start in range(first, len(part), size)[:_CALLS_PER_WAIT]:

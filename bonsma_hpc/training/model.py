@@ -88,7 +88,7 @@ def stock_layers(
         case FilterBank():
             return stock_filters(layer, source, name.replace("node", "bank"))
         case Products():
-            return _swapped(products(layer, Signals(_swapped(source), time=-1)))
+            return ops.transpose(products(layer, Signals(_swapped(source), time=-1)), (0, 2, 1))
         case Lines():
             highest_line = partial(stock_highest_line, name.replace("node", "lines"))
             return lines(layer, Signals(_swapped(source), time=-1), highest_line)

@@ -73,8 +73,10 @@ class Trainer:
         assert self._splits, "a trainer without data was asked to train"
         layout = None if order.only_timed else self._around.layout
         around = replace(self._around, layout=layout, xla=order.compiled)
+        # Of trials whose times are compared, the first must not prepare the others' batches.
+        splits = self._splits.without_kept_batches() if order.only_timed else self._splits
         try:
-            result = TrainingLoop(order.trial, self._splits, around).run()
+            result = TrainingLoop(order.trial, splits, around).run()
         except Interrupted:
             return Paused()
         if result.diverged:

@@ -171,7 +171,7 @@ def test_batches_that_are_kept_from_other_trials_change_nothing(tmp_path, splits
         return TrainingLoop(trial, splits, Surroundings()).run().validation_accuracy
 
     for changes in ({"seed": 5}, {"batch_size": 7}, {"added_noise": 9.0}, {}):
-        assert accuracy(splits, **changes) == accuracy(replace(splits, _latest=[]), **changes)
+        assert accuracy(splits, **changes) == accuracy(splits.without_kept_batches(), **changes)
     assert np.array_equal(train(tmp_path, splits)[1], straight[2])
 
 

@@ -103,7 +103,10 @@ NETWORKS = {f"{preset}{seed}": evolved(preset, seed) for preset in PRESETS for s
     "one bundle": branched(2, 4, 3),
     "uneven bundles": branched(11, 4, 1),
     "wide branches": branched(2, 64, 5),
-    **{f"{k} taps by {s}": strided(k, s) for k, s in [(1, 8), (3, 4), (17, 1), (33, 2), (13, 4)]},
+    **{
+        f"{k} taps by {s}": strided(k, s)
+        for k, s in [(1, 8), (3, 4), (17, 1), (33, 2), (13, 4), (22, 1), (24, 5)]
+    },
     **{
         f"{k} depthwise taps by {s}": stacked(Conv(3, 1, "tanh"), DepthwiseConv(k, s), FLAT)
         for k, s in [(4, 2), (5, 2), (1, 4), (3, 8), (33, 1)]
