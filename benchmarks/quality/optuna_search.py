@@ -1,35 +1,36 @@
-"""Optuna's NSGA-II on the radio space, as a plug-in algorithm.
+"""Optuna's samplers on the radio space, as plug-in algorithms.
 
-Every trial suggests every slot of a fixed-length encoding, since NSGA-II crosses only the slots
-that all trials share. It gets the help that our searches get: its first population is drawn by the
-space, and a network that is oversized or was trained before costs it nothing.
-
-Untuned, it has Optuna's defaults and sees every gene as a category. Tuned, it sees ordered genes as
-numbers and mutates more.
+A sampler sees a fixed-length encoding, in which ordered genes are numbers, and each line and
+product is a switch. Its objectives are the error and the least of the measured sizes that a network
+is within. Its first networks are random search's.
 """
 
-import math
-from collections.abc import Iterator
-from dataclasses import replace
+import itertools
+from collections import ChainMap
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import optuna
 
+from benchmarks.quality.search_rivals import SIZES, aimed_draws, size_class
 from bonsma_hpc.algorithms.protocol import Evaluate, Search
-from bonsma_hpc.algorithms.size_limit import SizeLimit
-from bonsma_hpc.keys import generator_for
 from bonsma_hpc.networks.layers import Conv, Dense, GlobalPool
+from bonsma_hpc.networks.network import Network
 from bonsma_hpc.networks.signal_layers import FilterBank, Lines
-from bonsma_hpc.settings.schema import SearchSettings, SpaceSettings
+from bonsma_hpc.settings.schema import SearchSettings
 from bonsma_hpc.spaces import genes as radio
 from bonsma_hpc.spaces.block_genome import Block, BlockGenome, Stem, TimingPool
-from bonsma_hpc.spaces.genes import Gene, Genes
+from bonsma_hpc.spaces.genes import Gene, Genes, SetGene
 from bonsma_hpc.spaces.radio import RadioSpace
 
 Slots = dict[str, Any]
 
+# As many as a new network can have. Slots for more would only dilute the sampler's changes.
+BLOCKS, DEPTH, DENSE_LAYERS = 3, 2, 1
 
-def slot_genes(limits: SpaceSettings) -> Genes:
+
+def slot_genes() -> Genes:
     parts: dict[str, Genes] = {
         "bank": radio.BANK,
         "lines": radio.LINES,
@@ -38,35 +39,47 @@ def slot_genes(limits: SpaceSettings) -> Genes:
         "global": radio.GLOBAL_POOL,
         "timing": radio.TIMING_POOL,
         "has": {
-            "blocks": Gene(range(limits.max_blocks)),
+            "blocks": Gene(range(BLOCKS + 1)),
             "timing": radio.SWITCH,
-            "dense": Gene(range(limits.max_dense_layers + 1)),
+            "dense": Gene(range(DENSE_LAYERS + 1)),
         },
     }
-    for at in range(limits.max_blocks - 1):
+    for at in range(BLOCKS):
         parts[f"block{at}"] = radio.BLOCK
-        parts[f"block{at}.has"] = {"convs": Gene(range(1, limits.max_depth + 1))}
-        parts |= {f"block{at}.conv{d}": radio.BLOCK_CONV for d in range(limits.max_depth)}
-    parts |= {f"dense{at}": radio.DENSE for at in range(limits.max_dense_layers)}
-    return {f"{part}/{name}": gene for part, genes in parts.items() for name, gene in genes.items()}
+        parts[f"block{at}.has"] = {"convs": Gene(range(1, DEPTH + 1))}
+        parts |= {f"block{at}.conv{d}": radio.BLOCK_CONV for d in range(DEPTH)}
+    parts |= {f"dense{at}": radio.DENSE for at in range(DENSE_LAYERS)}
+    slots: Genes = {}
+    for part, genes in parts.items():
+        for name, gene in genes.items():
+            if isinstance(gene, SetGene):
+                slots |= {f"{part}/{name}/{member}": radio.SWITCH for member in gene.chances}
+            else:
+                slots[f"{part}/{name}"] = gene
+    return slots
 
 
-def decode(slots: Slots) -> BlockGenome:
+def decode(slot: Callable[[str], Any]) -> BlockGenome:
     def read(part: str, genes: Genes) -> Slots:
-        return {name: slots[f"{part}/{name}"] for name in genes}
+        return {
+            name: tuple(member for member in gene.chances if slot(f"{part}/{name}/{member}"))
+            if isinstance(gene, SetGene)
+            else slot(f"{part}/{name}")
+            for name, gene in genes.items()
+        }
 
     def block(part: str) -> Block:
-        depths = range(slots[f"{part}.has/convs"])
+        depths = range(slot(f"{part}.has/convs"))
         convs = tuple(Conv(**read(f"{part}.conv{d}", radio.BLOCK_CONV)) for d in depths)
         return Block(convs=convs, **read(part, radio.BLOCK))
 
     return BlockGenome(
         Stem(Conv(**read("stem.conv", radio.STEM_CONV)), **read("stem", radio.STEM)),
-        tuple(block(f"block{at}") for at in range(slots["has/blocks"])),
+        tuple(block(f"block{at}") for at in range(slot("has/blocks"))),
         TimingPool(**read("timing", radio.TIMING_POOL))
-        if slots["has/timing"]
+        if slot("has/timing")
         else GlobalPool(**read("global", radio.GLOBAL_POOL)),
-        tuple(Dense(**read(f"dense{at}", radio.DENSE)) for at in range(slots["has/dense"])),
+        tuple(Dense(**read(f"dense{at}", radio.DENSE)) for at in range(slot("has/dense"))),
         FilterBank(**read("bank", radio.BANK)),
         Lines(**read("lines", radio.LINES)),
     )
@@ -82,7 +95,12 @@ def encode(genome: BlockGenome) -> Slots:
     }
 
     def write(part: str, unit: object, genes: Genes) -> None:
-        slots.update({f"{part}/{name}": getattr(unit, name) for name in genes})
+        for name, gene in genes.items():
+            value = getattr(unit, name)
+            if isinstance(gene, SetGene):
+                slots.update({f"{part}/{name}/{each}": each in value for each in gene.chances})
+            else:
+                slots[f"{part}/{name}"] = value
 
     write("bank", genome.bank, radio.BANK)
     write("lines", genome.lines, radio.LINES)
@@ -102,55 +120,68 @@ def encode(genome: BlockGenome) -> Slots:
     return slots
 
 
-def tuned_optuna_search(space: RadioSpace, settings: SearchSettings, seed: int) -> Search:
-    return optuna_search(space, settings, seed, tuned=True)
+def tpe(space: RadioSpace, settings: SearchSettings, seed: int) -> Search:
+    sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, group=True)
+    return _search(space, settings, seed, sampler, fills_every_slot=False)
 
 
-def optuna_search(
-    space: RadioSpace, settings: SearchSettings, seed: int, tuned: bool = False
-) -> Search:
-    """It never ends by itself: give it a budget of work."""
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    tuning = {"mutation": optuna.samplers.nsgaii.PolynomialMutation(5), "mutation_prob": 0.15}
+def nsga2(space: RadioSpace, settings: SearchSettings, seed: int) -> Search:
     sampler = optuna.samplers.NSGAIISampler(
-        population_size=settings.population, seed=seed, **(tuning if tuned else {})
+        population_size=settings.population,
+        seed=seed,
+        mutation=optuna.samplers.nsgaii.PolynomialMutation(5),
+        mutation_prob=0.04,
     )
+    # It crosses only the slots that all trials share.
+    return _search(space, settings, seed, sampler, fills_every_slot=True)
+
+
+def _search(
+    space: RadioSpace,
+    settings: SearchSettings,
+    seed: int,
+    sampler: optuna.samplers.BaseSampler,
+    fills_every_slot: bool,
+) -> Search:
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(directions=["minimize"] * 2, sampler=sampler)
-    genes, limit = slot_genes(space.settings), SizeLimit(space, settings)
-    # Slots that a founder leaves unused get a drawn network's values too, not oversized ones.
-    spare = replace(space, settings=space.settings.model_copy(update={"dense_probability": 1}))
-    for place in range(settings.population):
-        rng = generator_for(seed, 0, place, "draw")
-        slots = encode(limit.draw(rng))
-        for _ in range(settings.trials):
-            slots = encode(spare.draw(rng)) | slots
+    genes, draws = slot_genes(), aimed_draws(space, settings, seed)
+    founders = [encode(genome) for genome in itertools.islice(draws, settings.population)]
+    for at, own in enumerate(founders):
+        # Slots that a founder leaves unused get another's values, and not oversized ones.
+        slots = ChainMap(own, *founders[at:], *founders)
         study.enqueue_trial(
             {n: genes[n].options.index(v) for n, v in slots.items() if v in genes[n].options}
         )
 
     def suggest(trial: optuna.Trial, name: str) -> Any:
         places = range(len(options := genes[name].options))
-        if tuned and genes[name].ordered:
+        if genes[name].ordered:
             return options[trial.suggest_int(name, 0, places[-1])]
         return options[trial.suggest_categorical(name, places)]
 
-    def new_trials() -> Iterator[tuple[optuna.Trial, Any]]:
+    def new_trials() -> Iterator[tuple[optuna.Trial, Network]]:
         seen = set()
         while True:
             trial = study.ask()
             # An enqueued trial never asks the sampler, so it would belong to no generation.
             _ = trial.relative_params
-            genome = decode({name: suggest(trial, name) for name in genes})
-            fits = space.contains(genome) and limit.admits(genome)
-            if fits and (network := space.network(genome)) not in seen:
+            for name in genes if fills_every_slot else ():
+                suggest(trial, name)
+            genome = decode(partial(suggest, trial))
+            network = space.network(genome)
+            fits = space.contains(genome) and settings.admits(network)
+            if fits and network.parameters <= SIZES[-1] and network not in seen:
                 seen.add(network)
                 yield trial, network
-            else:
+            elif not isinstance(sampler, optuna.samplers.TPESampler):
                 study.tell(trial, state=optuna.trial.TrialState.FAIL)
+            else:  # It learns nothing from a failure, and would suggest the same again.
+                study.tell(trial, (1, len(SIZES)))
 
     trials = new_trials()
     while True:
         generation = [next(trials) for _ in range(settings.population)]
         scores = yield Evaluate([network for _, network in generation])
         for (trial, _), scored in zip(generation, scores, strict=True):
-            study.tell(trial, (scored.error, math.log10(scored.size(settings.objective))))
+            study.tell(trial, (scored.error, size_class(scored.parameters)))
