@@ -7,7 +7,7 @@ import moocore
 import numpy as np
 
 from bonsma_hpc.algorithms.protocol import Scored
-from bonsma_hpc.settings.schema import FinalSettings, Objective
+from bonsma_hpc.settings.schema import FinalSettings, Objective, SearchSettings
 
 # The hypervolume's reference point is an error of 1 at this log10 of size.
 _REFERENCE_LOG_SIZE = {"parameters": 6, "macs": 9}
@@ -38,8 +38,11 @@ def hypervolume(front: Sequence[Scored], objective: Objective) -> float:
     return float(moocore.hypervolume(points, ref=reference)) if points else 0.0
 
 
-def finalists(front: Sequence[Scored], final: FinalSettings, objective: Objective) -> list[Scored]:
-    """In order: the most accurate, the best within each wanted size, the farthest in log size."""
+def finalists(
+    front: Sequence[Scored], final: FinalSettings, search: SearchSettings
+) -> list[Scored]:
+    """The most accurate, the best within each wanted size, then useful ones far apart in size."""
+    objective = search.objective
 
     def gap(scored: Scored) -> float:
         return min(abs(math.log(scored.size(objective) / c.size(objective))) for c in chosen)
@@ -48,7 +51,8 @@ def finalists(front: Sequence[Scored], final: FinalSettings, objective: Objectiv
     fitting = ([at for at, s in enumerate(front) if s.parameters <= limit] for limit in limits)
     wanted = dict.fromkeys(places[-1] for places in fitting if places)
     chosen = [front[at] for at in wanted][: final.networks]
-    left = [scored for scored in front if scored not in chosen]
+    floor = search.useful_share * max((scored.accuracy for scored in front), default=0)
+    left = [scored for scored in front if scored not in chosen and scored.accuracy >= floor]
     while left and len(chosen) < final.networks:
         chosen.append(max(left, key=gap))
         left.remove(chosen[-1])

@@ -10,6 +10,7 @@ from bonsma_hpc.algorithms.evolution import Evolution, RandomSearch
 from bonsma_hpc.algorithms.nsga_net import NsgaNet
 from bonsma_hpc.algorithms.protocol import Search
 from bonsma_hpc.algorithms.samunet import Samunet
+from bonsma_hpc.algorithms.screened_bonsma import ScreenedBonsma
 from bonsma_hpc.algorithms.successive_halving import HalvingBonsma
 from bonsma_hpc.errors import BadInput
 from bonsma_hpc.networks.baselines import BASELINES
@@ -66,7 +67,9 @@ def start_search(
         return search
     known = known_networks(settings, frame_length, classes, plugins)
     genomes = [each.genome for each in known if each.role == "breeds"]
-    algorithm = HalvingBonsma if settings.search.racing else _ALGORITHMS[settings.algorithm]
+    algorithm = _ALGORITHMS[settings.algorithm]
+    if settings.search.is_screened and algorithm is Bonsma:
+        algorithm = HalvingBonsma if settings.search.racing else ScreenedBonsma
     return algorithm(space, settings.search, settings.seed, genomes).run()
 
 

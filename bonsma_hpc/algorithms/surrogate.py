@@ -1,96 +1,109 @@
-"""The surrogate: it predicts a candidate's short score from those of networks like it."""
+"""The surrogate: it predicts scores from those of like networks, and chooses what to train."""
 
 import math
-import sys
-from collections import Counter, deque
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy.linalg import cholesky, solve_triangular
 from scipy.spatial.distance import cdist
 
 from bonsma_hpc.algorithms.interruption import allow_interruption
+from bonsma_hpc.algorithms.pareto import dominator_counts
 from bonsma_hpc.algorithms.protocol import Scored
-from bonsma_hpc.networks.layers import Conv
+from bonsma_hpc.algorithms.traits import Traits, as_rows, traits_of
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.settings.schema import SearchSettings
 
-Traits = dict[str, float]
+Values = NDArray[np.float64]
 
 _REMEMBERED = 512
-_LENGTH_SCALE, _NOISE = 10.0, 0.05
-# Widths and a norm's weights count through the sizes, and initial weights never repeat.
-_UNCOUNTED = ("filters", "units", "affine", "initial_weights")
-# Each choice raises the bar by this much accuracy, within about this much of log size.
-_CROWDING, _CROWDING_REACH = 0.03, 0.3
+_LENGTH_SCALE, _NOISE, _JITTER = 4.3, 0.02, 1e-6
+_OUTCOMES = 96
+_STEP_DOWN = 0.85
+# Above 1, since a cheap network also gets more steps in its final training.
+_COST_EXPONENT = 2
 # So that a linear algebra library's last digits decide no tie, and a run replays anywhere.
-_DECIMALS = 6
-
-
-def traits_of(network: Network) -> Traits:
-    """A place for a network of any space, near those with like layers and sizes."""
-    allow_interruption()
-    counts: Counter[str] = Counter()
-    widths: list[int] = []
-    for node, footprint in zip(network.nodes[:-1], network.footprints[1:], strict=False):
-        role: str = node.layer.kind
-        if isinstance(node.layer, Conv):
-            role = role if widths else "stem"
-            widths.append(footprint.shape.channels)
-        for name, value in vars(node.layer).items():
-            if name not in _UNCOUNTED:
-                members = value if isinstance(value, tuple) else (value,)
-                counts.update(f"{role} {name} {member}" for member in members)
-    sizes = {
-        "parameters": network.parameters,
-        "macs": network.macs,
-        "activations": network.activations,
-        "narrowest": min(widths, default=1),
-        "last": network.footprints[-2].shape.channels,
-    }
-    # Interned, since a study remembers the traits of a million networks.
-    traits = {sys.intern(gene): math.sqrt(count) / 2 for gene, count in counts.items()}
-    return traits | {name: math.log(size) for name, size in sizes.items()}
+_DECIMALS = 9
 
 
 class Surrogate:
     def __init__(self, settings: SearchSettings) -> None:
         self._settings = settings
-        self._known: deque[tuple[Traits, float]] = deque(maxlen=_REMEMBERED)
-        self._best_by_size: dict[int, float] = {}
+        self._known: list[tuple[Scored, Traits]] = []
 
     def learn(self, scores: Sequence[Scored]) -> None:
-        self._known.extend((traits_of(s.network), s.accuracy) for s in scores[-_REMEMBERED:])
-        for scored in scores:
-            size = scored.size(self._settings.objective)
-            self._best_by_size[size] = max(scored.accuracy, self._best_by_size.get(size, 0))
+        """When its memory is full, the oldest that are not on the Pareto front give way."""
+        known = self._known + [(scored, traits_of(scored.network)) for scored in scores]
+        if len(known) > _REMEMBERED:
+            dominators = dominator_counts([s for s, _ in known], self._settings.objective)
+            kept = sorted(range(len(known)), key=lambda at: not dominators[at])[-_REMEMBERED:]
+            known = [known[at] for at in sorted(kept)]
+        self._known = known
 
-    def expect(self, networks: Sequence[Network]) -> NDArray[np.float64]:
-        """Their accuracies, as the mean of a Gaussian process."""
-        known, accuracies = zip(*self._known, strict=True)
-        everyone = [*known, *map(traits_of, networks)]
-        names = dict.fromkeys(name for traits in everyone for name in traits)
-        places = np.array([[traits.get(name, 0) for name in names] for traits in everyone])
-        likeness = np.exp(-cdist(places, places[: len(known)]) / _LENGTH_SCALE)
-        among_known, to_known = np.split(likeness, [len(known)])
-        mean = np.mean(accuracies)
-        weights = np.linalg.solve(among_known + _NOISE * np.eye(len(known)), accuracies - mean)
-        return np.asarray(mean + to_known @ weights)
+    def foresee(self, networks: Sequence[Network], rng: Generator) -> tuple[Values, Values]:
+        """The known networks' accuracies less their luck, and a row of outcomes for each of these.
 
-    def choose(self, networks: Sequence[Network], count: int) -> list[int]:
-        """The places of those expected to beat the Pareto front by most, spread over the sizes."""
-        expected = self.expect(networks)
-        sizes = np.array([Scored(n, 0).size(self._settings.objective) for n in networks])
-        leads = expected - self._bars(sizes)
+        A column of outcomes is one draw from a Gaussian process, so like networks fare alike in it.
+        """
+        accuracies = np.array([scored.accuracy for scored, _ in self._known])
+        # On this scale, how badly the failures fail matters little.
+        ceiling = 2 * accuracies.max() - np.median(accuracies) + 0.001
+        gaps = np.log(ceiling - accuracies)
+        rows = as_rows([*(traits for _, traits in self._known), *map(traits_of, networks)])
+        known, new = np.split(rows, [len(gaps)])
+        root = cholesky(_likeness(known, known) + _NOISE * np.eye(len(known)), lower=True)
+        surprises = solve_triangular(root, gaps - gaps.mean(), lower=True)
+        smoothed = gaps - _NOISE * solve_triangular(root.T, surprises)
+        explained = solve_triangular(root, _likeness(known, new), lower=True)
+        doubt = _likeness(new, new) - explained.T @ explained + _JITTER * np.eye(len(new))
+        luck = cholesky(doubt, lower=True) @ rng.standard_normal((len(new), _OUTCOMES))
+        expected = gaps.mean() + explained.T @ surprises
+        outcomes = expected[:, None] + np.sqrt(np.mean(surprises**2)) * luck
+        return ceiling - np.exp(smoothed), ceiling - np.exp(outcomes)
+
+    def choose(
+        self, networks: Sequence[Network], count: int, in_hand: Sequence[Network], rng: Generator
+    ) -> list[int]:
+        """The places of those expected to add most to the best accuracies, for their work.
+
+        Each must add to what is known, to the trials `in_hand`, and to those chosen before it.
+        """
+        objective, everyone = self._settings.objective, [*networks, *in_hand[-_REMEMBERED:]]
+        accuracies, outcomes = self.foresee(everyone, rng)
+        known_sizes = np.array([scored.size(objective) for scored, _ in self._known])
+        sizes = np.array([Scored(network, 0).size(objective) for network in everyone])
+        floor = self._settings.useful_share * accuracies.max()
+        # The next round size down may be many mutations away, so a step towards it counts too.
+        step_down = _STEP_DOWN * known_sizes[accuracies >= min(floor, accuracies.max())].min()
+        limits = np.append(round_sizes(sizes.min(), sizes.max()), step_down)
+        known_best = [[accuracies.max(where=known_sizes <= most, initial=floor)] for most in limits]
+        # By network, limit on size, and outcome.
+        offers = np.where((sizes[:, None] <= limits)[:, :, None], outcomes[:, None], 0)
+        offers, awaited = np.split(offers, [len(networks)])
+        best = np.maximum(known_best, awaited.max(axis=0, initial=0))
+        work = np.array([network.work for network in networks], float)
+        costs = (1 + work / np.median(work)) ** _COST_EXPONENT
+        tie_breaks = 1e-6 * outcomes[: len(networks)].mean(axis=1)
         chosen = []
-        for _ in range(count):
-            chosen.append(best := int(np.argmax(leads.round(_DECIMALS))))
-            leads -= _CROWDING * np.exp(-((np.log(sizes / sizes[best]) / _CROWDING_REACH) ** 2))
-            leads[best] = -np.inf
-        return sorted(chosen)
+        for _ in range(min(count, len(networks))):
+            allow_interruption()
+            gains = np.maximum(offers - best, 0).sum(axis=(1, 2)) / costs + tie_breaks
+            chosen.append(at := int(np.argmax(gains.round(_DECIMALS))))
+            best, tie_breaks[at] = np.maximum(best, offers[at]), -np.inf
+        return chosen
 
-    def _bars(self, sizes: NDArray[np.int64]) -> NDArray[np.float64]:
-        """For each size, the best score of a network that is no larger, or else the floor."""
-        known_sizes, accuracies = zip(*sorted(self._best_by_size.items()), strict=True)
-        bars = np.maximum.accumulate([self._settings.race_floor * max(accuracies), *accuracies])
-        return bars[np.searchsorted(known_sizes, sizes, side="right")]
+
+def round_sizes(smallest: int, largest: int) -> Values:
+    """Those of 1, 2, 5, 10, 20... that are the least to hold some size of this range."""
+    powers = 10.0 ** np.arange(math.ceil(math.log10(largest)) + 1)
+    series = np.outer(powers, (1, 2, 5)).ravel()
+    first, last = np.searchsorted(series, [smallest, largest])
+    return series[first : last + 1]
+
+
+def _likeness(ours: Values, theirs: Values) -> Values:
+    """Matérn's kernel of order 3/2."""
+    distances = cdist(ours, theirs) / _LENGTH_SCALE
+    return np.asarray((1 + distances) * np.exp(-distances))

@@ -23,7 +23,7 @@ from bonsma_hpc.planning.timing import typical_trials
 
 _FRAMES_PER_CELL = 10
 _SMALL_SEARCH = {
-    "search": {"population": 2, "generations": 0, "max_parameters": 1000, "racing": False},
+    "search": {"population": 2, "generations": 0, "max_parameters": 1000},
     "training": {"steps": 20},
     "final": {"steps": 20, "networks": 1},
 }

@@ -16,7 +16,7 @@ from bonsma_hpc.master.search_run import SearchRun
 from bonsma_hpc.master.stopping import StopConditions
 from bonsma_hpc.networks.network import Network
 from bonsma_hpc.planning.gpu_budget import GpuBudget
-from bonsma_hpc.runs.early_searches import carry_over_radio_searches
+from bonsma_hpc.runs.early_searches import carry_over_early_searches
 from bonsma_hpc.runs.events import CapSet, JobEnded, Usage
 from bonsma_hpc.runs.lease import Lease
 from bonsma_hpc.runs.record import RunRecord, read_record, software_versions, write_record
@@ -94,7 +94,7 @@ class Master:
             if stored.software != software:
                 log.warning("The run began with %s; later trainings may differ", stored.software)
             if stored.format_version <= 2:
-                carry_over_radio_searches(self._writer)
+                carry_over_early_searches(self._writer)
             record = stored.model_copy(update={"settings": job.settings})
         else:
             self._evaluator.start_trainers()

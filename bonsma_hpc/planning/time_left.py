@@ -14,7 +14,8 @@ def search_seconds_left(
     *complete, current = generation_seconds  # The last is still under way.
     if not complete:
         return None
-    has_local_search = settings.algorithm == "bonsma" and search.local_search_mutants
+    is_papers = settings.algorithm == "bonsma" and not search.is_screened
+    has_local_search = is_papers and search.local_search_mutants
     guess = _HALVING_GUESS if search.racing else _LOCAL_SEARCH_GUESS if has_local_search else 1.0
     later = complete[1:][-3:] or [guess * complete[0]]
     typical = sum(later) / len(later)

@@ -1,4 +1,4 @@
-"""Carries over the searches of formats 1 and 2 in the `radio` space, which have changed since.
+"""Carries over the searches of formats 1 and 2 whose space or algorithm has changed since.
 
 Their journals do not say how far a search had come, or which arm asked for a trial. So the
 first job on such a folder works it out, before it overwrites the files that tell.
@@ -14,7 +14,7 @@ from bonsma_hpc.runs.study_record import read_outcome, read_study
 from bonsma_hpc.runs.writer import RunWriter
 
 
-def carry_over_radio_searches(writer: RunWriter) -> None:
+def carry_over_early_searches(writer: RunWriter) -> None:
     """The folder must be as such a format left it. Does nothing a second time."""
     run, study = StoredRun(writer.layout.root), read_study(writer.layout)
     record = run.record
@@ -30,7 +30,9 @@ def carry_over_radio_searches(writer: RunWriter) -> None:
 
     for (arm, seed), settings in searches.items():
         events = writer.events_of(arm, seed)
-        if settings.space.kind != "radio" or any(isinstance(e, CarriedOver) for e in events):
+        is_screened = settings.algorithm == "bonsma" and settings.search.is_screened
+        has_changed = is_screened or settings.space.kind == "radio"
+        if not has_changed or any(isinstance(e, CarriedOver) for e in events):
             continue
         full, short = recipes[arm, seed].search, recipes[arm, seed].short
         if not study:

@@ -15,6 +15,7 @@ _FIRST_FAST: dict[str, Any] = {
         "max_parameters": 25_000,
         "stop_at_target": False,
         "size_scale": "log",
+        "racing": True,
         "race_floor": 0.5,
         "screening": 8,
     },

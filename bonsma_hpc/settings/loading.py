@@ -106,6 +106,8 @@ def resolve(
     if not isinstance(preset, str) or preset not in PRESETS:
         raise BadInput(f"Unknown preset {preset!r}: choose {' or '.join(PRESETS)}.")
     base = stored.model_dump() if stored else presets[preset]
+    if not stored and choices.get("algorithm", "bonsma") != "bonsma":
+        base = overlay(base, {"search": {"racing": False}})  # A preset's is for BO-NSMA alone.
     try:
         return Settings.model_validate(overlay(base, choices | {"preset": preset}))
     except ValidationError as error:

@@ -113,6 +113,7 @@ class SearchSettings(Section):
     racing: bool = False
     race_margin: Fraction = 0.01
     race_floor: Fraction = 0.7
+    useful_share: Fraction = 0.0
     screening: Count = 1
     lag: Annotated[CountOrZero, Field(le=100)] = 0
     start_from: tuple[GivenNetwork, ...] = ()
@@ -133,6 +134,11 @@ class SearchSettings(Section):
         if self.mutation_rate_range[0] > self.mutation_rate_range[1]:
             raise ValueError("mutation_rate_range must be [low, high]")
         return self
+
+    @property
+    def is_screened(self) -> bool:
+        """Whether BO-NSMA's mutants share its children's batch, and do not follow it."""
+        return self.racing or self.screening > 1 or self.lag > 0
 
     def admits(self, network: Network) -> bool:
         """Whether it is within the size caps and any network's limits, and suits the target."""
@@ -283,14 +289,9 @@ class Settings(Section):
             return given
         algorithm, fast = given.get("algorithm", "bonsma"), given.get("preset") == "fast"
         blocks = "radio" if fast else "paper"
-        defaults: dict[str, dict[str, Any]] = {
-            "space": {"kind": algorithm if algorithm in get_args(SpaceKind) else blocks},
-            "search": {"racing": fast and algorithm == "bonsma"},
-        }
-        sections = {name: given.get(name, {}) for name in defaults}
-        return given | {
-            n: defaults[n] | own for n, own in sections.items() if isinstance(own, dict)
-        }
+        kind = algorithm if algorithm in get_args(SpaceKind) else blocks
+        space = given.get("space", {})
+        return given | {"space": {"kind": kind} | space} if isinstance(space, dict) else given
 
     @field_validator("search")
     @classmethod
@@ -350,16 +351,19 @@ PRESETS: Presets = {
     "fast": {
         "search": {
             "population": 16,
-            "generations": 12,
+            "generations": 10,
             "max_parameters": 25_000,
             "stop_at_target": False,
             "size_scale": "log",
-            "race_floor": 0.5,
+            "race_floor": 0.9,
+            "useful_share": 0.9,
             "screening": 8,
+            "lag": 2,
         },
         "space": {"initial_blocks": 3, "resize_probability": 0.25, "scale_initial_weights": True},
         "training": {
-            "steps": 1600,
+            "steps": 600,
+            "batch_samples": 8192,
             "learning_rate": 0.03,
             "full_rate_parameters": 25_000,
             "schedule": "cosine",
@@ -372,6 +376,10 @@ PRESETS: Presets = {
             "max_validation_frames": 20_000,
             "precision": "auto",
         },
-        "final": {"steps": 18_000, "wanted_parameters": (10_000, 2000, 500, 1000)},
+        "final": {
+            "steps": 18_000,
+            "max_work": 8e11,
+            "wanted_parameters": (10_000, 2000, 500, 1000),
+        },
     },
 }

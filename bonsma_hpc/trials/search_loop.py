@@ -81,7 +81,7 @@ class SearchLoop:
     def final_trials(self) -> list[Trial]:
         """Those that would follow if the search ended now, the most wanted first."""
         settings, recipe_for = self._spec.settings, self._spec.recipes.final_for
-        chosen = finalists(self.front, settings.final, settings.search.objective)
+        chosen = finalists(self.front, settings.final, settings.search)
         found = [
             Trial(s.network, recipe, "final") for s in chosen if (recipe := recipe_for(s.network))
         ]

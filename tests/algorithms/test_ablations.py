@@ -1,4 +1,4 @@
-"""Each of BO-NSMA's switches has its effect, with and without racing."""
+"""Each of BO-NSMA's switches has its effect, in each of its three forms."""
 
 import pytest
 from helpers import rehearse
@@ -7,11 +7,13 @@ from bonsma_hpc.algorithms.bonsma import Bonsma
 from bonsma_hpc.algorithms.registry import start_search
 from bonsma_hpc.settings.loading import resolve
 
+FORMS = {"plain": {"screening": 1, "lag": 0}, "screened": {}, "racing": {"racing": True}}
 
-@pytest.fixture(params=[False, True], ids=["plain", "racing"])
+
+@pytest.fixture(params=FORMS)
 def run(request):
     def run(**search):
-        search = {"population": 6, "generations": 3, "racing": request.param} | search
+        search = {"population": 6, "generations": 3} | FORMS[request.param] | search
         return rehearse(start_search(resolve({"search": search}), 128, 11))
 
     return run
@@ -36,8 +38,9 @@ def test_a_fixed_crossover_rate_never_adapts(run):
 
 def test_without_sharing_the_most_accurate_survive(run):
     def keeps_the_most_accurate(rehearsal):
-        # The last batch comes too late for the population: a race's, or local search's empty one.
-        trained = [s.accuracy for batch in rehearsal.batches[:-1] for s in batch if not s.short]
+        # A race's last batch comes too late for the population.
+        batches = rehearsal.batches[: -1 if rehearsal.batches[0][0].short else None]
+        trained = [s.accuracy for batch in batches for s in batch if not s.short]
         kept = [s.accuracy for s in rehearsal.generations[-1].population]
         return sorted(kept) == sorted(trained)[-6:]
 
@@ -56,5 +59,5 @@ def test_without_local_search_every_candidate_is_a_child(run, monkeypatch, mutan
     monkeypatch.setattr(Bonsma, "conceive", noting)
     batches = run(local_search_mutants=mutants, screening=1).batches
     racing = batches[0][0].short
-    candidates = [s for batch in batches[1 + racing :] for s in batch if s.short == racing]
+    candidates = [s for batch in batches[1:] for s in batch if s.short == racing]
     assert (len(candidates) == len(children)) == (mutants == 0)

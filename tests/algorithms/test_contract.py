@@ -18,6 +18,7 @@ from bonsma_hpc.settings.schema import PRESETS, Settings
 
 ABLATIONS = {
     "low-mutation": {"mutation_rate_range": [0.05, 0.2]},
+    "racing": {"racing": True},
     "no-sharing": {"sharing": False},
     "no-local-search": {"local_search_mutants": 0},
     "fixed-crossover": {"crossover_rate": 1.0},

@@ -68,7 +68,14 @@ def test_dominance_counts_ties_and_divergence():
 def test_finalists_are_the_best_the_best_wanted_then_the_farthest_apart(networks, wanted, sizes):
     final = FinalSettings(steps=1, networks=networks, wanted_parameters=wanted)
     front = [scored(0.5 + at / 10, size) for at, size in enumerate([100, 110, 1000, 9000, 10_000])]
-    assert [s.parameters for s in finalists(front, final, "parameters")] == sizes
+    assert [s.parameters for s in finalists(front, final, SearchSettings())] == sizes
+
+
+def test_a_network_far_behind_the_best_is_a_finalist_only_if_its_size_is_wanted():
+    front = [scored(0.52, 70), scored(0.6, 120), scored(0.75, 500), scored(0.8, 9000)]
+    final = FinalSettings(steps=1, wanted_parameters=150)
+    chosen = finalists(front, final, SearchSettings(useful_share=0.9))
+    assert [s.parameters for s in chosen] == [9000, 120, 500]
 
 
 def test_the_tournament_favours_fewer_dominators():

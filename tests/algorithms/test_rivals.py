@@ -31,7 +31,7 @@ def test_an_algorithm_gets_its_own_space_and_the_presets_recipe(preset, blocks):
         theirs = resolve({"preset": preset, "algorithm": algorithm})
         assert theirs.space.kind == (blocks if algorithm == "random" else algorithm)
         assert (theirs.training, theirs.final) == (ours.training, ours.final)
-        assert theirs.search == ours.search.model_copy(update={"racing": False})
+        assert theirs.search == ours.search
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_random_search_ignores_scores_and_starts_where_bonsma_does():
 
     drawn = networks(search("random", generations=2))
     assert drawn == networks(search("random", lambda n, short: Scored(n, 0.5), generations=2))
-    assert drawn[0] == networks(search("bonsma", racing=False, generations=0))[0]
+    assert drawn[0] == networks(search("bonsma", generations=0))[0]
 
 
 @pytest.mark.parametrize("algorithm", RIVALS[:3])

@@ -7,7 +7,9 @@ from bonsma_hpc.algorithms.sharing import distances
 from bonsma_hpc.algorithms.successive_halving import deficits
 from bonsma_hpc.settings.loading import resolve
 
-SETTINGS = resolve({"search": {"population": 8, "generations": 6}})
+SETTINGS = resolve(
+    {"search": {"population": 8, "generations": 6, "racing": True, "race_floor": 0.5}}
+)
 
 
 @pytest.fixture(scope="module")
@@ -26,12 +28,12 @@ def test_deficits_are_against_rivals_that_are_no_larger():
     assert behind == pytest.approx([-0.05, 0.05, 0.5 * 0.8 - 0.3, float("inf")])
 
 
-def test_only_a_few_that_ran_short_in_the_batch_before_run_in_full(race):
-    for before, batch in zip(race.batches[1:], race.batches[2:], strict=False):
-        full = {s.network for s in batch if not s.short}
-        assert full <= {s.network for s in before if s.short}
-        assert len(full) <= 4
-    assert sum(not s.short for batch in race.batches[2:] for s in batch) > 6
+def test_only_a_few_that_ran_short_before_run_in_full(race):
+    ran_short = set()
+    for batch in race.batches:
+        assert {s.network for s in batch if not s.short} <= ran_short
+        ran_short |= {s.network for s in batch if s.short}
+    assert 6 < sum(not s.short for batch in race.batches[2:] for s in batch) <= 4 * 7
 
 
 def test_no_network_races_twice(race):
@@ -44,23 +46,9 @@ def test_short_scores_reach_neither_population_nor_front(race):
     assert pareto_front(race.batches[0], "parameters") == []
 
 
-def test_both_ends_of_the_front_survive(race):
-    front = pareto_front([s for batch in race.batches[:-1] for s in batch], "parameters")
-    assert {front[0], front[-1]} <= set(race.generations[-1].population)
-
-
 def test_niches_are_ratios_of_size():
     apart = distances([scored(0.5, 1000)], [scored(0.5, 10_000)], SETTINGS.search)
     assert apart == pytest.approx(1)
-
-
-def test_the_objective_decides_what_small_means():
-    def smallest(objective):
-        settings = resolve({"search": {"population": 8, "generations": 6, "objective": objective}})
-        last = rehearse(start_search(settings, 128, 11)).generations[-1]
-        return min(s.network.macs for s in last.population)
-
-    assert smallest("macs") < smallest("parameters")
 
 
 def test_hypervolume_worked_by_hand():

@@ -24,14 +24,15 @@ from bonsma_hpc.spaces.space import Space, between
 EXAMPLES = Path(__file__).parents[2] / "examples/networks"
 SMALL = {"search": {"population": 4, "generations": 2, "trials": 20, "screening": 2}}
 ALGORITHMS = {
-    "halving": {},
-    "bonsma": {"search": {"racing": False}},
+    "screened": {},
+    "halving": {"search": {"racing": True}},
+    "bonsma": {"search": {"screening": 1, "lag": 0}},
     **{name: {"algorithm": name} for name in ("evocnn", "nsga-net", "random")},
 }
 each_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
 
 
-def settings_of(algorithm="halving", kind="radio", seed=0, search=None, **space):
+def settings_of(algorithm="screened", kind="radio", seed=0, search=None, **space):
     choices = {"seed": seed, "space": {"kind": kind} | space, "search": search or {}}
     return resolve(overlay(overlay(SMALL, ALGORITHMS[algorithm]), choices))
 

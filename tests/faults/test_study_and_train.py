@@ -17,7 +17,7 @@ search = {population = 2, generations = 1, max_parameters = 800}
 training.steps = 20
 final = {steps = 30, networks = 1}
 arms = [
-    {name = "BO-NSMA", search.racing = false},
+    {name = "BO-NSMA", search.screening = 1, search.lag = 0},
     {name = "SaMuNet", algorithm = "samunet"},
     {name = "EvoCNN", algorithm = "evocnn"},
     {name = "NSGA-Net", algorithm = "nsga-net"},

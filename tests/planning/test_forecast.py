@@ -32,10 +32,10 @@ UNSCREENED = {
         ({"preset": "paper"}, "b97fac4c0909"),
         (
             LOCKED | {"space": {"kind": "paper"}, "final": {"wanted_parameters": 10_000}},
-            "f2d5d8a2e6ea",
+            "ef4ac9be5bfe",
         ),
-        (LOCKED | UNSCREENED, "a3f16cff4917"),
-        ({}, "12bcd12c80f9"),
+        (LOCKED | UNSCREENED, "118fb0ac1007"),
+        ({}, "183156ead3a8"),
     ],
 )
 def test_a_seed_asks_for_the_same_trainings_as_in_stored_runs(choices, pinned):

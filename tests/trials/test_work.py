@@ -7,7 +7,12 @@ from bonsma_hpc.trials.search_spec import SearchSpec
 
 
 def trials(preset, **limit):
-    settings = resolve({"preset": preset, "search": {"population": 4, "generations": 2} | limit})
+    settings = resolve(
+        {
+            "preset": preset,
+            "search": {"population": 4, "generations": 2 if preset == "paper" else 5} | limit,
+        }
+    )
     *batches, _ = rehearse(SearchSpec(Recipes(settings, 128, 1000, (), "float32"), 11))
     return [trial for batch in batches for trial in batch]
 
