@@ -28,8 +28,8 @@ def doctor(
     from bonsma_hpc.api.doctor import SpeedTable, examine
     from bonsma_hpc.master.stopping import StopConditions
 
-    failures = 0
-    for found in examine(run, options, speed, StopConditions(should_stop=stop_signal())):
+    failures, stop = 0, StopConditions(should_stop=stop_signal(), keeps_nothing=True)
+    for found in examine(run, options, speed, stop):
         if isinstance(found, SpeedTable):
             _print_speeds(found)
         else:
