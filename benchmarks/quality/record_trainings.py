@@ -124,7 +124,7 @@ def survey(limit: SizeLimit[BlockGenome], train: Train, networks: int) -> None:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--data", type=Path, help="a field set, if not one generated here")
-    options.add_argument("--networks", type=int, default=800)
+    options.add_argument("--networks", type=int, default=300)
     options.add_argument("--keep", action="store_true", help=f"replace {KEPT.name}")
     chosen = options.parse_args()
     chosen.folder.mkdir(parents=True, exist_ok=True)
