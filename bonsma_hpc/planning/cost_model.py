@@ -38,11 +38,14 @@ class CostModel:
         setups = 1
         if trial.recipe.final:
             steps, setups = steps + _FINISHING_STEPS, setups + _FINISHING_SETUPS
-        if timed := self._timed.get(trial.network.id):
-            return setups * timed[1].setup_seconds + steps * timed[1].step_seconds
         self._fit = self._fit or self._refit()
         setup, weights = self._fit
-        return setups * setup + steps * float(_features(trial) @ weights)
+        step = float(_features(trial) @ weights)
+        if timed := self._timed.get(trial.network.id):
+            # Its batches may have had another size then.
+            step *= timed[1].step_seconds / float(_features(timed[0]) @ weights)
+            setup = timed[1].setup_seconds
+        return setups * setup + steps * step
 
     def makespan(
         self, trials: Iterable[Trial], workers: int, steps_done: Mapping[str, int] = {}

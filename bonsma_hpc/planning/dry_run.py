@@ -49,8 +49,11 @@ def estimate(
         plans, finals = zip(*stages, strict=True)
         # Trainers that share a GPU slow each other, so all of them must be at work.
         count = max(_TIMED_NETWORKS, sum(slot.memory_share < 1 for slot in pool.slots))
-        given = chain(*(spec.given_trials for spec in arms.values()))
-        samples = [*spread(chain(*(plan.trials for plan in plans)), count), *given]
+        samples = [
+            *spread(chain(*(plan.trials for plan in plans)), count),
+            # A final training may have larger batches. A given network has no other.
+            *(trial for plan in finals for trial in plan.trials[:1]),
+        ]
         log.info("Timing %d steps of %d networks", TIMED_STEPS, len(samples))
         costs = costs_of(scheduler, samples, tick)
     seeds, workers = len(specs) // len(arms), scheduler.workers

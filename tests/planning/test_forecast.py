@@ -11,7 +11,7 @@ from bonsma_hpc.planning.rehearsal import plans_of, rehearse, warn_of_idle_worke
 from bonsma_hpc.settings.loading import resolve
 from bonsma_hpc.trials.recipes import Recipes
 from bonsma_hpc.trials.search_spec import SearchSpec
-from bonsma_hpc.trials.trial import Result
+from bonsma_hpc.trials.trial import Result, Trial
 
 
 def searches(data, **search):
@@ -64,6 +64,31 @@ def test_costs_are_learnt_from_other_networks(tones):
         costs.observe(trial, Result(setup_seconds=3, step_seconds=step_seconds(trial)))
     expected = [3 + trial.recipe.steps * step_seconds(trial) for trial in unseen]
     assert list(map(costs.seconds, unseen)) == pytest.approx(expected, rel=0.01)
+
+
+def test_a_final_training_with_larger_batches_is_priced_by_them(tones):
+    def step_seconds(trial):
+        return 0.002 + 4e-10 * trial.network.macs * trial.recipe.batch_size
+
+    costs, seen = CostModel(), next(rehearse(searches(tones)[0]))
+    for trial in seen:
+        costs.observe(trial, Result(step_seconds=step_seconds(trial)))
+    recipe = seen[0].recipe.model_copy(update={"batch_size": 4 * seen[0].recipe.batch_size})
+    larger = Trial(seen[0].network, recipe)
+    assert costs.seconds(larger) == pytest.approx(recipe.steps * step_seconds(larger), rel=0.01)
+
+
+def test_the_warning_counts_the_final_training(tones, caplog):
+    def warning(steps):
+        caplog.clear()
+        choices = {"search": {"generations": 4}, "final": {"steps": steps, "networks": 1}}
+        job = check_request(Request(tones.with_name("none"), tones, choices))
+        warn_of_idle_workers(job.searches(), 4, lambda: None)
+        return caplog.text
+
+    assert "busy" not in warning(0)
+    assert "keep its 4 workers busy only about 25%" in warning(10**9)
+    assert "ask for 1," in caplog.text
 
 
 def test_a_job_is_told_only_when_it_holds_too_many_workers(tones, caplog):
