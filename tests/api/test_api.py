@@ -66,7 +66,7 @@ def test_it_gives_what_the_command_gives(run, tones, tmp_path):
 def test_trials_are_rows_and_none_was_done_twice(run):
     trials = pd.DataFrame(run.trials)
     assert trials.key.is_unique and len(trials) == run.status.trainings
-    assert set(trials.stage) == {"short", "full", "final"}
+    assert set(trials.stage) == {"full", "final"}
     assert run.best.validation_accuracy == trials[trials.stage == "final"].validation_accuracy.max()
 
 
@@ -99,7 +99,7 @@ def test_a_found_network_trains_again_alike(run, arrays, tmp_path):
 @pytest.mark.slow
 def test_a_dry_run_gives_an_estimate_and_leaves_nothing(arrays, tmp_path):
     cost = bonsma.search(tmp_path / "a" / "b", arrays, dry_run=True, **TINY, **ONE_CPU)
-    assert cost.trainings > 5 and cost.gpu_hours > 0 and not any(tmp_path.iterdir())
+    assert cost.trainings > TINY["population"] and cost.gpu_hours > 0 and not any(tmp_path.iterdir())
 
 
 def test_importing_it_loads_no_back_end():
