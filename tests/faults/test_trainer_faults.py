@@ -21,7 +21,7 @@ def causes(run):
 
 def test_a_trainer_that_crashes_is_killed_or_hangs_is_replaced(start, run, reference):
     with start("--hang-time", "15s") as job:
-        for done, blow in ((1, signal.SIGSEGV), (5, signal.SIGKILL), (9, signal.SIGSTOP)):
+        for done, blow in ((1, signal.SIGSEGV), (3, signal.SIGKILL), (5, signal.SIGSTOP)):
             wait_until(lambda done=done: len(journal(run, "result")) >= done)
             job.trainers()[0].send_signal(blow)
         assert job.wait() == 0, job.output
