@@ -48,7 +48,8 @@ def results(run):
 
 def kept(run):
     """All that running a finished run again must leave as it is."""
-    status = read_status(Path(run)).model_dump(exclude={"workers", "gpu_hours", "models"})
+    filled_in = {"workers", "gpu_hours", "models", "final_steps", "final_steps_done"}
+    status = read_status(Path(run)).model_dump(exclude=filled_in)
     folders = ("models", "generations")
     files = {path: path.read_bytes() for name in folders for path in Path(run, name).glob("*")}
     files |= {p: Outcome.model_validate_json(p.read_bytes()) for p in Path(run).glob("outcomes/*")}
@@ -102,8 +103,8 @@ def test_a_finished_run_stays_finished(run):
         assert (added, kept(run)) == ([], before)
         assert MAY_DIFFER not in log
     assert json.loads(Path(run, "run.json").read_bytes())["format_version"] == 5
-    # The other spaces are replayed.
-    inherited = {"finished": [None], "trained": [], "study": ["Radio", "Random"]}
+    # An arm whose space and algorithm are as they were is replayed.
+    inherited = {"finished": [None], "trained": [], "study": ["Radio", "Random", "Blocks"]}
     assert [entry["arm"] for entry in journal(Path(run), "inheritance")] == inherited[run]
 
 
