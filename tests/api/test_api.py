@@ -99,7 +99,9 @@ def test_a_found_network_trains_again_alike(run, arrays, tmp_path):
 @pytest.mark.slow
 def test_a_dry_run_gives_an_estimate_and_leaves_nothing(arrays, tmp_path):
     cost = bonsma.search(tmp_path / "a" / "b", arrays, dry_run=True, **TINY, **ONE_CPU)
-    assert cost.trainings == TINY["population"] and cost.gpu_hours > 0 and not any(tmp_path.iterdir())
+    assert (
+        cost.trainings == TINY["population"] and cost.gpu_hours > 0 and not any(tmp_path.iterdir())
+    )
 
 
 def test_importing_it_loads_no_back_end():
