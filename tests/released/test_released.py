@@ -156,7 +156,7 @@ def test_an_unfinished_arm_is_not_credited_with_the_networks_of_another():
     for path in Path("study/outcomes").iterdir():
         path.unlink()
     assert MAY_DIFFER in again("study")[0]
-    assert [entry["own"] for entry in journal(Path("study"), "inheritance")] == [[], []]
+    assert [entry["own"] for entry in journal(Path("study"), "inheritance")] == [[], [], []]
     assert all(arm.outcomes[1].front for arm in read_arms(Path("study")))
 
 

@@ -65,10 +65,11 @@ def test_a_fall_within_chance_is_not_blamed_on_phase(finished):
 
 def test_the_front_keeps_budgets_and_splits_apart(finished):
     draw_front(finished, figure := Figure())
-    (search, final, test), labels = figure.axes[0].get_legend_handles_labels()
-    heights = [list(line.get_ydata()) for line in (search, final, test[0])]
-    assert heights == [[0.5, 0.6], [0.8, 0.7], [0.75, 0.9]]
-    assert [label.split(",")[0] for label in labels] == ["Validation", "Validation", "Test"]
+    (search, final, dominated, test), labels = figure.axes[0].get_legend_handles_labels()
+    heights = [list(line.get_ydata()) for line in (search, final, dominated, test[0])]
+    assert heights == [[0.5, 0.6], [0.8], [0.7], [0.75, 0.9]]
+    kinds = [label.split(",")[0] for label in labels]
+    assert kinds == ["Validation", "Validation", "The same", "Test"]
 
 
 def test_a_confusion_matrix_has_a_row_for_each_true_class(finished):
