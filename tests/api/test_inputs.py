@@ -10,7 +10,7 @@ import pytest
 from helpers import journal
 
 import bonsma_hpc as bonsma
-from benchmarks.quality.optuna_search import tuned_optuna_search
+from benchmarks.quality.optuna_search import nsga2
 from benchmarks.simulation import made_up_pool
 from bonsma_hpc.cli.main import app
 from bonsma_hpc.master.options import SearchOptions
@@ -160,7 +160,7 @@ def test_a_study_takes_plug_ins_and_known_networks(call):
     arms = [
         {"name": "Ours", "search": {"start_from": [KNOWN]}},
         {"name": "Hills", "algorithm": hill_climbing},
-        {"name": "Optuna", "algorithm": tuned_optuna_search, "search": {"max_work": 5e11}},
+        {"name": "Optuna", "algorithm": nsga2, "search": {"max_work": 5e11}},
         {"name": "CNN", "network": "cnn"},
     ]
     study = call(
